@@ -1,0 +1,46 @@
+//! What tomo's client and daemon agree on: methods, events, errors, line framing and file locations.
+//!
+//! Nothing here decides anything or touches stored state.
+
+mod approval;
+mod audit;
+mod config;
+mod daemon;
+mod error;
+mod event;
+pub mod framing;
+mod home;
+mod methods;
+mod openrpc;
+mod session;
+pub mod text;
+mod turn;
+mod words;
+
+pub use approval::*;
+pub use audit::*;
+pub use config::*;
+pub use daemon::*;
+pub use error::*;
+pub use event::*;
+pub use home::*;
+pub use methods::*;
+pub use openrpc::openrpc;
+pub use session::*;
+pub use turn::*;
+pub use words::*;
+
+/// Rises when a change would break a client that follows `docs/protocol.md`.
+pub const PROTOCOL: u32 = 1;
+
+/// The release that this build belongs to.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The variable that holds a turn's credential in the commands that the turn runs.
+pub const TURN_CREDENTIAL_VARIABLE: &str = "TOMO_TURN";
+
+/// A caller's environment variables. They serve one request or turn and are never stored.
+pub type Variables = std::collections::BTreeMap<String, String>;
+
+/// An instant, in RFC 3339 on the wire.
+pub type Time = chrono::DateTime<chrono::Utc>;

@@ -1,0 +1,121 @@
+//! Every method, declared once: its name, parameters, result and who may call it.
+//!
+//! The client's calls, the daemon's handlers, the role check and the OpenRPC document all come from this table.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::*;
+
+/// The parameters of a method that answers once.
+pub trait Method: Serialize + DeserializeOwned + Send + 'static {
+    const NAME: &str;
+    type Output: Serialize + DeserializeOwned + Clone + Send + 'static;
+}
+
+/// The parameters of a method that answers with a subscription id, then sends notifications.
+pub trait Subscription: Serialize + DeserializeOwned + Send + 'static {
+    const NAME: &str;
+    const NOTIFICATION: &str;
+    const UNSUBSCRIBE: &str;
+    type Item: Serialize + DeserializeOwned + Send + 'static;
+}
+
+/// A row of [`METHODS`].
+pub struct Declaration {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub roles: &'static [Role],
+    /// For a subscription: the names of its notification and of the method that ends it.
+    pub stream: Option<(&'static str, &'static str)>,
+}
+
+impl Declaration {
+    /// The declaration that governs a method name. Ending a subscription goes with starting it.
+    pub fn of(name: &str) -> Option<&'static Self> {
+        METHODS.iter().find(|method| method.name == name || method.stream.is_some_and(|(_, end)| end == name))
+    }
+}
+
+macro_rules! declare {
+    (
+        methods { $(#[doc = $doc:literal] $name:literal $params:ty => $output:ty, [$($role:ident),+];)+ }
+        subscriptions { $(#[doc = $sub_doc:literal] $resource:literal $sub_params:ty => $item:ty, [$($sub_role:ident),+];)+ }
+    ) => {
+        $(impl Method for $params {
+            const NAME: &str = $name;
+            type Output = $output;
+        })+
+
+        $(impl Subscription for $sub_params {
+            const NAME: &str = concat!($resource, ".subscribe");
+            const NOTIFICATION: &str = concat!($resource, ".event");
+            const UNSUBSCRIBE: &str = concat!($resource, ".unsubscribe");
+            type Item = $item;
+        })+
+
+        pub const METHODS: &[Declaration] = &[
+            $(Declaration { name: $name, summary: $doc, roles: &[$(Role::$role),+], stream: None },)+
+            $(Declaration {
+                name: <$sub_params>::NAME,
+                summary: $sub_doc,
+                roles: &[$(Role::$sub_role),+],
+                stream: Some((<$sub_params>::NOTIFICATION, <$sub_params>::UNSUBSCRIBE)),
+            },)+
+        ];
+
+        /// The schemas of each row's parameters and result, apart from the table so that clients do not link them.
+        pub(crate) fn schemas(generator: &mut SchemaGenerator) -> Vec<(Schema, Schema)> {
+            vec![
+                $((<$params>::json_schema(generator), generator.subschema_for::<$output>()),)+
+                $((<$sub_params>::json_schema(generator), generator.subschema_for::<$item>()),)+
+            ]
+        }
+    };
+}
+
+declare! {
+    methods {
+        /// Checks the protocol version, and narrows the connection's role for good.
+        "hello" Hello => Welcome, [Owner, Observer, Turn];
+        /// Returns this document.
+        "rpc.discover" RpcDiscover => serde_json::Value, [Owner, Turn];
+        /// Describes the daemon. Works across protocol versions, without `hello`.
+        "daemon.status" DaemonStatus => Status, [Owner, Turn];
+        /// Begins a clean shutdown. Works across protocol versions, without `hello`.
+        "daemon.stop" DaemonStop => Done, [Owner];
+        /// Checks the config, the provider and its key, and the data folder.
+        "doctor.run" DoctorRun => Vec<Check>, [Owner];
+        /// Stores an input, then starts a turn on it or steers the session's running turn.
+        "turn.start" TurnStart => TurnStarted, [Owner];
+        /// Returns when the turn has ended.
+        "turn.wait" TurnWait => TurnOutcome, [Owner];
+        /// Stops the model's stream and the turn's processes, and returns when the turn has ended.
+        "turn.cancel" TurnCancel => TurnOutcome, [Owner];
+        /// Lists sessions, most recently updated first.
+        "session.list" SessionList => Vec<Session>, [Owner];
+        /// Describes one session.
+        "session.get" SessionGet => Session, [Owner];
+        /// Returns a page of a session's events.
+        "session.read" SessionRead => SessionPage, [Owner];
+        /// Erases a session that has no running turn. Its audit records stay.
+        "session.remove" SessionRemove => Done, [Owner];
+        /// Lists the open questions, oldest first.
+        "approval.list" ApprovalList => Vec<Approval>, [Owner];
+        /// Answers a question. The first answer wins.
+        "approval.resolve" ApprovalResolve => Done, [Owner];
+        /// Returns settings in effect, with secrets masked.
+        "config.get" ConfigGet => Setting, [Owner];
+        /// Changes one value in the config file, and leaves the rest of it alone.
+        "config.set" ConfigSet => Done, [Owner];
+        /// Writes one consistent archive of the ledger, the config and the other stored files.
+        "backup.create" BackupCreate => Backup, [Owner];
+    }
+    subscriptions {
+        /// Replays a session's events after a sequence number, then sends new ones as they are stored.
+        "session" SessionSubscribe => SessionEvent, [Owner];
+        /// Replays audit records after a sequence number, then sends new ones as they are stored.
+        "audit" AuditSubscribe => AuditRecord, [Owner, Observer];
+    }
+}

@@ -1,0 +1,47 @@
+//! Shortening text without cutting a character.
+
+/// The longest start of `text` that fits in `bytes`.
+pub fn head(text: &str, bytes: usize) -> &str {
+    text.split_at(text.floor_char_boundary(bytes)).0
+}
+
+/// The longest end of `text` that fits in `bytes`.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    text.split_at(text.ceil_char_boundary(text.len().saturating_sub(bytes))).1
+}
+
+/// At most about `bytes` of `text` on one line, ending in `…` when there was more.
+pub fn one_line(text: &str, bytes: usize) -> String {
+    let text = text.trim();
+    let kept = head(text, bytes);
+    let mut line = kept.split_whitespace().collect::<Vec<_>>().join(" ");
+    if kept.len() < text.len() {
+        line.push('…');
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_never_lands_inside_a_character() {
+        for padding in 0..4 {
+            let text = "x".repeat(padding) + "🍅🍅🍅";
+            for bytes in 0..20 {
+                let fits = bytes.min(text.len());
+                assert!(text.starts_with(head(&text, bytes)) && text.ends_with(tail(&text, bytes)));
+                for kept in [head(&text, bytes), tail(&text, bytes)] {
+                    assert!(kept.len() <= fits && kept.len() + 4 > fits, "{kept:?} for {bytes} bytes");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn one_line_folds_breaks_and_marks_what_it_dropped() {
+        assert_eq!(one_line(" a\r\n  b ", 10), "a b");
+        assert_eq!(one_line("a🍅🍅", 6), "a🍅…");
+    }
+}

@@ -1,0 +1,114 @@
+//! Starting, awaiting and stopping turns.
+
+use std::ops::AddAssign;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Keep, Mode, Permission, TurnStatus, Variables};
+
+/// The most that `text` and `attachment` may hold together.
+pub const MAX_INPUT_BYTES: usize = 8 << 20;
+pub const MAX_IMAGES: usize = 4;
+pub const MAX_IMAGE_BYTES: usize = 5 << 20;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TurnStart {
+    /// The person's own words.
+    pub text: String,
+    /// A session's name or id. An unknown name begins a session. Default: a new one without a name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    /// The absolute path to work in. Default: where the session last worked, else the config's `workdir`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<PathBuf>,
+    /// Text that the person passed along and may not have written, such as a pipe's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<String>,
+    /// PNG, JPEG, GIF or WebP files, in base64.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
+    /// `provider/model`. Default: the config's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Default: the config's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    #[serde(default)]
+    pub permission: Permission,
+    /// Nobody will answer questions, so refuse such calls at once.
+    #[serde(default)]
+    pub unattended: bool,
+    /// How to keep the session, if this turn begins it.
+    #[serde(default)]
+    pub keep: Keep,
+    /// The door that a new session came through. Default: `rpc`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<String>,
+    /// Where to find `PATH` and provider keys. Default: the daemon's environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub env: Option<Variables>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct TurnStarted {
+    /// The session's id.
+    pub session: String,
+    pub turn: String,
+    /// The sequence number of the stored input. Subscribe after `seq - 1` to see it and all that follows.
+    pub seq: u64,
+    /// Whether the input joined a turn that was already running.
+    pub steered: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TurnWait {
+    pub turn: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TurnCancel {
+    pub turn: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TurnOutcome {
+    pub status: TurnStatus,
+    /// The model's last reply.
+    pub text: String,
+    pub usage: Usage,
+    /// Why the turn did not complete, and what to do about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// How many calls needed an approval that nobody could give.
+    #[serde(default)]
+    pub unanswered: u32,
+}
+
+/// Tokens by kind. The three kinds of input do not overlap; `reasoning` is part of `output`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Usage {
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+    pub reasoning: u64,
+    /// Whether any of it was estimated, because a provider reported none.
+    pub estimated: bool,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input = self.input.saturating_add(more.input);
+        self.cache_read = self.cache_read.saturating_add(more.cache_read);
+        self.cache_write = self.cache_write.saturating_add(more.cache_write);
+        self.output = self.output.saturating_add(more.output);
+        self.reasoning = self.reasoning.saturating_add(more.reasoning);
+        self.estimated |= more.estimated;
+    }
+}

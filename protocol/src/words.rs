@@ -1,0 +1,189 @@
+//! The closed sets of words that flags, config, the wire and the ledger all spell the same way.
+
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A word outside its set.
+#[derive(Debug, thiserror::Error)]
+#[error("`{word}` is not one of: {}", .expected.join(", "))]
+pub struct UnknownWord {
+    word: String,
+    expected: &'static [&'static str],
+}
+
+macro_rules! words {
+    ($($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal,)+ })+) => {$(
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        $(#[$meta])*
+        pub enum $name {
+            $($(#[$variant_meta])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            /// Every spelling, in order.
+            pub const WORDS: &[&str] = &[$($word),+];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.pad(self.as_str())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = UnknownWord;
+
+            fn from_str(word: &str) -> Result<Self, UnknownWord> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(UnknownWord { word: word.to_owned(), expected: Self::WORDS }),
+                }
+            }
+        }
+    )+};
+}
+
+words! {
+    /// What a connection may do.
+    Role {
+        /// The user that the daemon runs as.
+        Owner = "owner",
+        /// Reads the audit stream and nothing else.
+        Observer = "observer",
+        /// A command that a live turn runs.
+        Turn = "turn",
+    }
+
+    /// Whether a turn may change anything.
+    #[derive(Default)]
+    Mode {
+        /// Reads and talks.
+        Chat = "chat",
+        /// Reads, and keeps a checklist.
+        Plan = "plan",
+        /// May also write files and run commands.
+        #[default]
+        Edit = "edit",
+    }
+
+    /// How readily a turn asks.
+    #[derive(Default)]
+    Permission {
+        /// Ask for every call.
+        Ask = "ask",
+        /// Follow the policy as configured.
+        #[default]
+        AutoRead = "auto-read",
+        /// Also run contained calls, such as writes inside the project.
+        AutoEdit = "auto-edit",
+        /// Answer yes to the policy's questions. What it denies stays denied.
+        AutoAll = "auto-all",
+    }
+
+    /// The kind of effect that a call has.
+    Class {
+        Read = "read",
+        Net = "net",
+        Write = "write",
+        Exec = "exec",
+    }
+
+    /// What the gate or a policy says to a call, from loosest to strictest.
+    Verdict {
+        Allow = "allow",
+        Ask = "ask",
+        Deny = "deny",
+    }
+
+    /// The owner's answer to a question.
+    Decision {
+        /// Run this call.
+        Once = "once",
+        /// Run it, and calls like it in this session.
+        Session = "session",
+        /// Run it, and calls like it in this project.
+        Always = "always",
+        Deny = "deny",
+    }
+
+    /// Something that a session has seen. Labels only turn on.
+    Label {
+        /// Text that someone other than the owner may have written.
+        Untrusted = "untrusted",
+        /// Local files or command output.
+        Private = "private",
+    }
+
+    /// How a turn ended.
+    TurnStatus {
+        Completed = "completed",
+        /// An error or a limit stopped it.
+        Failed = "failed",
+        /// The owner stopped it.
+        Cancelled = "cancelled",
+        /// The daemon stopped under it.
+        Interrupted = "interrupted",
+    }
+
+    /// How a tool call ended.
+    CallOutcome {
+        Done = "done",
+        /// It ran and failed, or its arguments made no sense.
+        Failed = "failed",
+        /// The gate or the owner said no.
+        Refused = "refused",
+        /// It needed approval, and nobody could give it.
+        Unanswered = "unanswered",
+        /// The turn ended before it started.
+        Skipped = "skipped",
+        /// The turn ended while it ran.
+        Unknown = "unknown",
+    }
+
+    /// Where a step of the checklist stands.
+    #[derive(Default)]
+    StepStatus {
+        #[default]
+        Pending = "pending",
+        Active = "active",
+        Done = "done",
+    }
+
+    /// How a new session is kept.
+    #[derive(Default)]
+    Keep {
+        /// Saved and listed.
+        #[default]
+        Listed = "listed",
+        /// Saved, and listed only on request.
+        Unlisted = "unlisted",
+        /// Erased once the connection that began it has closed and its turn has ended.
+        Temporary = "temporary",
+    }
+
+    /// How the daemon came to run.
+    Launch {
+        /// A client needed it, so a client may replace it.
+        OnDemand = "on-demand",
+        /// By `tomo daemon start`.
+        Background = "background",
+        /// By `tomo serve`.
+        Foreground = "foreground",
+    }
+
+    /// The result of one of `doctor`'s checks.
+    Health {
+        Ok = "ok",
+        Warn = "warn",
+        Fail = "fail",
+    }
+}
