@@ -1,1 +1,74 @@
-fn main() {}
+//! `tomo`: reads arguments, forwards them to the daemon and draws what comes back. It decides and stores nothing.
+
+mod args;
+mod commands;
+mod link;
+mod talk;
+mod terminal;
+
+use std::io::{IsTerminal, stdin, stdout};
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap::error::ErrorKind;
+
+use crate::args::{Cli, Command, TurnArgs};
+use crate::link::Target;
+use crate::terminal::output;
+
+/// How the process ends. Usage errors, code 2, come from the argument parser.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    /// A call needed approval and nobody could give it.
+    Unanswered = 3,
+    Interrupted = 130,
+}
+
+impl Exit {
+    fn now(self) -> ! {
+        std::process::exit(self as i32)
+    }
+}
+
+// Leaving by `exit` waits for no thread that is blocked on a lock or the keyboard.
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let exit = run(Cli::from_command_line()).await.unwrap_or_else(|error| {
+        output::error(&error);
+        Exit::Failed
+    });
+    exit.now()
+}
+
+async fn run(cli: Cli) -> Result<Exit> {
+    let Cli { prompt, turn, config, json, command } = cli;
+    let target = || Target::new(config.as_deref());
+    let Some(command) = command else {
+        return match prompt {
+            Some(prompt) => talk::once(&target()?, turn, prompt, json).await,
+            None if stdin().is_terminal() && stdout().is_terminal() => talk::chat(&target()?, turn, None, json).await,
+            None if turn == TurnArgs::default() => Ok(output::print(args::HELP).map(|()| Exit::Done)?),
+            None => {
+                let fix = "there is no terminal to chat on; add `-p PROMPT`, or pipe lines to `tomo chat`";
+                Cli::command().error(ErrorKind::MissingRequiredArgument, fix).exit()
+            }
+        };
+    };
+    match command {
+        Command::Chat { prompt, turn } => return talk::chat(&target()?, turn, prompt, json).await,
+        Command::Doctor => return commands::doctor::run(&target()?, json).await,
+        Command::Sessions { all, action } => commands::sessions::run(&target()?, all, action, json).await,
+        Command::Onboard => commands::onboard::run(&target()?, json),
+        Command::Config { action } => commands::config::run(&target()?, action, json).await,
+        Command::Serve { model } => commands::daemon::serve(&target()?, model.as_deref()).await,
+        Command::Daemon { action } => commands::daemon::run(&target()?, action, json).await,
+        Command::Backup { file, force } => commands::backup::create(&target()?, &file, force, json).await,
+        Command::Restore { file, force } => commands::backup::restore(&target()?, &file, force, json).await,
+        Command::Rpc { method, params } => commands::rpc::run(&target()?, &method, params).await,
+        Command::Completions { shell } => commands::about::completions(shell),
+        Command::Version => commands::about::version(json),
+    }?;
+    Ok(Exit::Done)
+}

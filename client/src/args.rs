@@ -1,0 +1,229 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+use serde_json::{Map, Value};
+use tomo_protocol::{Mode, Permission};
+
+use crate::commands::about::VERSION_LINE;
+
+/// Written out, because clap cannot put commands under headings. A test keeps it complete.
+pub const HELP: &str = include_str!("help.txt");
+
+#[derive(Parser)]
+#[command(name = "tomo", version = VERSION_LINE, propagate_version = true, override_help = HELP)]
+pub struct Cli {
+    /// Run one turn and print the reply
+    #[arg(short, long, allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub turn: TurnArgs,
+    /// The config file [default: $TOMO_HOME/config.yaml]
+    #[arg(long, global = true, value_name = "PATH", display_order = 100)]
+    pub config: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+impl Cli {
+    /// Exits on a usage error.
+    pub fn from_command_line() -> Self {
+        let cli = Self::parse();
+        if cli.command.is_some() && (cli.prompt.is_some() || cli.turn != TurnArgs::default()) {
+            let fix = "only --config and --json may come before a command; put other options after it, \
+                       and quote a prompt of several words";
+            Self::command().error(ErrorKind::ArgumentConflict, fix).exit();
+        }
+        cli
+    }
+}
+
+#[derive(Args, Default, PartialEq)]
+pub struct TurnArgs {
+    /// The model, as provider/model
+    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
+    pub model: Option<String>,
+    /// Begin or continue a named session
+    #[arg(short, long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub session: Option<String>,
+    /// Continue a session that exists, by name, id or an id's first eight characters
+    #[arg(long, value_name = "ID", conflicts_with = "session")]
+    pub resume: Option<String>,
+    /// Erase the session afterwards
+    #[arg(long, conflicts_with_all = ["session", "resume"])]
+    pub no_save: bool,
+    /// Whether the turn may change anything: only `edit` may
+    #[arg(long, value_parser = PossibleValuesParser::new(Mode::WORDS).try_map(|word| word.parse::<Mode>()))]
+    pub mode: Option<Mode>,
+    /// How readily to ask before a call [default: auto-read]
+    #[arg(long, value_name = "WHEN")]
+    #[arg(value_parser = PossibleValuesParser::new(Permission::WORDS).try_map(|word| word.parse::<Permission>()))]
+    pub permission: Option<Permission>,
+    /// Attach a PNG, JPEG, GIF or WebP image; repeat for more
+    #[arg(long, value_name = "FILE")]
+    pub image: Vec<PathBuf>,
+}
+
+// Deferred, so that a run builds the options of its own command only.
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Talk with the agent, a line at a time
+    Chat {
+        /// The first message
+        prompt: Option<String>,
+        #[command(flatten)]
+        turn: TurnArgs,
+    },
+    /// List, show, export or erase conversations
+    Sessions {
+        /// List one-shot turns too
+        #[arg(long)]
+        all: bool,
+        #[command(subcommand)]
+        action: Option<SessionsAction>,
+    },
+    /// Make tomo's folders and an annotated config file
+    Onboard,
+    /// Check the config, the provider and the data folder, and say what to fix
+    Doctor,
+    /// Show or change settings
+    Config {
+        #[command(subcommand)]
+        action: Option<ConfigAction>,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: Shell },
+    /// Print the version, commit, build date, compiler and target
+    Version,
+    /// Start, stop or inspect the background daemon
+    Daemon {
+        #[command(subcommand)]
+        action: DaemonAction,
+    },
+    /// Run the daemon in the foreground
+    Serve {
+        /// The default model, as provider/model
+        #[arg(short, long)]
+        model: Option<String>,
+    },
+    /// Write the ledger, the config and other stored files to one archive
+    Backup {
+        file: PathBuf,
+        /// Replace FILE without asking
+        #[arg(long)]
+        force: bool,
+    },
+    /// Stop the daemon and bring a backup back
+    Restore {
+        file: PathBuf,
+        /// Do not ask, and interrupt running turns
+        #[arg(long)]
+        force: bool,
+    },
+    /// Call one of the daemon's methods; `tomo rpc rpc.discover` describes them
+    Rpc {
+        method: String,
+        /// A JSON object
+        #[arg(default_value = "{}", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+        params: Map<String, Value>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum SessionsAction {
+    /// List sessions, most recently updated first (the default)
+    List {
+        /// List one-shot turns too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print a conversation
+    Show {
+        /// A name, an id or an id's first eight characters
+        session: String,
+    },
+    /// Print a conversation as Markdown, or with --json every event
+    Export {
+        /// A name, an id or an id's first eight characters
+        session: String,
+        /// Write to this file
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Erase a conversation
+    Rm {
+        /// A name, an id or an id's first eight characters
+        session: String,
+        /// Do not ask
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ConfigAction {
+    /// Print every setting in effect, with secrets masked (the default)
+    Show,
+    /// Print one setting
+    Get {
+        /// A dotted key, such as policy.exec
+        key: String,
+    },
+    /// Change one setting in the file, and leave the rest as it is
+    Set {
+        /// A dotted key, such as policy.exec
+        key: String,
+        /// As you would type it in the file
+        #[arg(allow_negative_numbers = true)]
+        value: String,
+    },
+    /// Print where the config file is
+    Path,
+}
+
+#[derive(Subcommand)]
+pub enum DaemonAction {
+    /// Start the daemon, and return when it takes calls
+    Start,
+    /// Stop the daemon, and return when it is gone
+    Stop,
+    /// Check the config, then stop the daemon and start it again
+    Restart,
+    /// Describe the daemon; exit 1 if none runs
+    Status,
+    /// Print the end of the daemon's log
+    Logs {
+        /// How many lines
+        #[arg(short = 'n', long, default_value_t = 50)]
+        lines: usize,
+        /// Keep printing new lines
+        #[arg(short, long)]
+        follow: bool,
+    },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_help_names_every_command_and_option() {
+        let command = Cli::command();
+        let words: Vec<_> = HELP.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+        let commands = command.get_subcommands().map(|command| command.get_name().to_owned());
+        let options = command.get_arguments().filter_map(|option| Some(format!("--{}", option.get_long()?)));
+        let choices = Mode::WORDS.iter().chain(Permission::WORDS).map(ToString::to_string);
+        for name in commands.chain(options).chain(choices) {
+            assert!(words.contains(&name.as_str()), "help.txt lacks {name}");
+        }
+        command.debug_assert();
+    }
+}

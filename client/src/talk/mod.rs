@@ -1,0 +1,82 @@
+//! Turns on a terminal: `tomo -p` and `tomo chat`.
+
+mod chat;
+mod console;
+mod conversation;
+mod question;
+mod settings;
+mod slash;
+mod transcript;
+mod turn;
+
+use anyhow::Result;
+use serde::Deserialize;
+use tomo_protocol::{Keep, Method, Session, SessionEvent, SessionGet, SessionRead, TurnOutcome, TurnStatus};
+
+pub use self::chat::chat;
+use self::console::Console;
+use self::conversation::Conversation;
+pub use self::transcript::Transcript;
+use self::turn::{Pause, Turn};
+use crate::Exit;
+use crate::args::TurnArgs;
+use crate::link::{Connection, Raw, Target, parse};
+use crate::terminal::input;
+
+/// `tomo -p`.
+pub async fn once(target: &Target, args: TurnArgs, prompt: String, json: bool) -> Result<Exit> {
+    let keep = if args.session.is_some() { Keep::Listed } else { Keep::Unlisted };
+    let mut conversation = Conversation::new(&args, keep)?;
+    conversation.attachment = input::piped()?;
+    let daemon = target.connect().await?;
+    if let Some(session) = args.resume {
+        conversation.enter(Some(&daemon.call(SessionGet { session }).await?));
+    }
+    let mut console = Console::new(None)?;
+    let mut turn = Turn::start(&daemon, &mut conversation, &mut console, prompt, json).await?;
+    let exit = loop {
+        if let Pause::Ended(exit) = turn.follow(&mut conversation, &mut console).await? {
+            break exit;
+        }
+    };
+    conversation.leave(&daemon).await?;
+    Ok(exit)
+}
+
+/// Visits a session's stored events in order, a page at a time.
+pub async fn read_events(
+    daemon: &Connection,
+    session: &str,
+    mut visit: impl FnMut(SessionEvent, &Raw) -> Result<()>,
+) -> Result<()> {
+    /// A `SessionPage` that keeps what a newer daemon added.
+    #[derive(Deserialize)]
+    struct Page {
+        events: Vec<Raw>,
+        next: Option<u64>,
+    }
+    let mut next = Some(0);
+    while let Some(after) = next {
+        let request = SessionRead { session: session.to_owned(), after };
+        let page: Page = parse(&daemon.call_raw(SessionRead::NAME, &request).await?)?;
+        page.events.iter().try_for_each(|raw| visit(parse(raw)?, raw))?;
+        next = page.next;
+    }
+    Ok(())
+}
+
+/// As much of an id as the daemon needs to find it.
+pub fn short_id(id: &str) -> &str {
+    tomo_protocol::text::head(id, 8)
+}
+
+/// What a person calls a session.
+pub fn label(session: &Session) -> &str {
+    session.name.as_deref().unwrap_or(short_id(&session.id))
+}
+
+/// Nothing for a turn that completed.
+pub fn why_it_ended(outcome: &TurnOutcome) -> Option<String> {
+    let reason = outcome.error.as_ref().map(|error| format!(" {error}")).unwrap_or_default();
+    (outcome.status != TurnStatus::Completed).then(|| format!("[turn {}]{reason}", outcome.status))
+}

@@ -1,0 +1,6 @@
+//! The terminal. Every byte that the client prints passes through [`escape`].
+
+pub mod escape;
+pub mod input;
+pub mod output;
+pub mod table;

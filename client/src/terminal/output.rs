@@ -1,0 +1,116 @@
+//! Results go to stdout; progress, questions and errors to stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::escape;
+use crate::Exit;
+
+#[derive(Clone, Copy)]
+pub enum Style {
+    Plain = 0,
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    Cyan = 36,
+}
+
+impl Style {
+    fn paint(self, text: &str, stream: &impl IsTerminal) -> String {
+        let text = escape::prose(text);
+        let wanted = || {
+            std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+        };
+        if matches!(self, Self::Plain) || !stream.is_terminal() || !wanted() {
+            return text;
+        }
+        let body = text.trim_end_matches('\n');
+        format!("\x1b[{}m{body}\x1b[0m{}", self as u8, text.split_at(body.len()).1)
+    }
+}
+
+/// Ends the process quietly if the reader has gone.
+fn write_stdout(safe: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(safe.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Exit::Done.now(),
+        written => written.context("cannot write to stdout"),
+    }
+}
+
+pub fn print_styled(style: Style, text: &str) -> Result<()> {
+    write_stdout(&style.paint(text, &io::stdout()))
+}
+
+pub fn print(text: &str) -> Result<()> {
+    print_styled(Style::Plain, text)
+}
+
+pub fn line(text: &str) -> Result<()> {
+    print(&format!("{text}\n"))
+}
+
+/// One value on one line.
+pub fn json(value: &impl Serialize) -> Result<()> {
+    write_stdout(&(escape::json(&serde_json::to_string(value)?) + "\n"))
+}
+
+/// A command's result, for a program or for a person.
+pub fn result(as_json: bool, value: &impl Serialize, text: &str) -> Result<()> {
+    if as_json { json(value) } else { line(text) }
+}
+
+/// Writes to stderr and leaves the line open. If that fails there is nowhere left to say so.
+pub fn prompt(style: Style, text: &str) {
+    let _ = io::stderr().write_all(style.paint(text, &io::stderr()).as_bytes());
+}
+
+/// A line on stderr.
+pub fn aside(style: Style, text: &str) {
+    prompt(style, &format!("{text}\n"));
+}
+
+pub fn note(text: &str) {
+    aside(Style::Yellow, &format!("note: {text}"));
+}
+
+pub fn error(error: &anyhow::Error) {
+    aside(Style::Red, &format!("error: {error:#}"));
+}
+
+/// How long work may take before the person is told what it is.
+pub const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Awaits `work`, and says what it is `doing` if that takes a while.
+pub async fn patiently<T>(doing: &str, work: impl Future<Output = T>) -> T {
+    tokio::pin!(work);
+    if let Ok(done) = tokio::time::timeout(PATIENCE, &mut work).await {
+        return done;
+    }
+    aside(Style::Dim, &format!("{doing}…"));
+    work.await
+}
+
+/// `1 turn`, `2 turns`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn local_time(time: tomo_protocol::Time) -> String {
+    time.with_timezone(&chrono::Local).format("%Y-%m-%d %H:%M").to_string()
+}
+
+/// A word as it must be typed in a shell, for the commands that messages suggest.
+pub fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    if word.chars().all(|c| c.is_alphanumeric() || "-_./:@+".contains(c)) {
+        return word.into_owned();
+    }
+    format!("'{}'", word.replace('\'', "'\\''"))
+}
