@@ -1,0 +1,37 @@
+//! The daemon that owns tomo's state and permission gate.
+//!
+//! The modules stand in rows, and each uses only its own row and earlier ones. See `docs/architecture.md`.
+
+// Row 0
+mod config;
+mod model;
+
+// Row 1
+mod gate;
+mod ledger;
+mod net;
+mod process;
+
+// Row 2
+mod backup;
+mod providers;
+
+// Row 3
+mod tools;
+
+// Row 4
+mod turn;
+
+// Row 5
+mod sessions;
+
+// Row 6
+mod doctor;
+
+// Row 7
+mod api;
+
+// Row 8
+mod app;
+
+pub use app::main;

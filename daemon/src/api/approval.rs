@@ -1,0 +1,20 @@
+//! `approval.*`.
+
+use tomo_protocol::{ApprovalList, ApprovalResolve, Code, Done, text};
+
+use super::{Api, Outcome, Peer, Registry};
+use crate::gate::Answer;
+
+pub fn register(registry: &mut Registry) {
+    registry.immediate(|api, _, ApprovalList {}| Ok(api.sessions.services.gate.approvals.list()));
+    registry.immediate(resolve);
+}
+
+fn resolve(api: &Api, _: &Peer, ApprovalResolve { id, decision, reason }: ApprovalResolve) -> Outcome<Done> {
+    let reason = reason.map(|reason| text::one_line(&reason, 4000)).filter(|reason| !reason.is_empty());
+    if api.sessions.services.gate.approvals.resolve(&id, Answer { decision, reason }) {
+        return Ok(Done {});
+    }
+    Err(Code::NotFound
+        .because(format!("no question `{}` is open; it was answered or has expired", text::one_line(&id, 40))))
+}

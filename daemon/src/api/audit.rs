@@ -1,0 +1,47 @@
+//! `audit.*`.
+
+use tomo_protocol::{AuditRecord, AuditSubscribe};
+
+use super::{Feed, Outcome, Registry};
+use crate::ledger::{AuditRow, Ledger, Topic};
+
+pub fn register(registry: &mut Registry) {
+    registry.subscription(|_, AuditSubscribe { after }| Ok(Place { after }));
+}
+
+struct Place {
+    after: u64,
+}
+
+impl Feed<AuditRecord> for Place {
+    fn topic(&self) -> Topic {
+        Topic::Audit
+    }
+
+    fn read(&mut self, ledger: &Ledger) -> Outcome<Vec<AuditRecord>> {
+        let rows = ledger.audit(self.after)?;
+        self.after = rows.last().map_or(self.after, |row| row.seq);
+        Ok(rows.into_iter().map(shown).collect())
+    }
+}
+
+fn shown(AuditRow { seq, hash, entry }: AuditRow) -> AuditRecord {
+    AuditRecord {
+        seq,
+        time: entry.time,
+        session: entry.session.to_string(),
+        agent: entry.agent,
+        person: entry.person,
+        call: entry.call,
+        tool: entry.tool,
+        class: entry.class,
+        input: entry.input,
+        decision: entry.decision,
+        reason: entry.reason,
+        approver: entry.approver,
+        ran: entry.ran,
+        outcome: entry.outcome,
+        labels: entry.labels,
+        hash,
+    }
+}

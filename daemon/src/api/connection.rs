@@ -1,0 +1,120 @@
+//! One connection on the Unix socket.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use jsonrpsee::types::Id;
+use jsonrpsee::{ConnectionId, MethodSink, Methods};
+use serde_json::value::RawValue;
+use tokio::io::{AsyncWriteExt, BufReader, BufWriter, Interest};
+use tokio::net::UnixStream;
+use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::sync::{Semaphore, mpsc};
+use tomo_protocol::Code;
+use tomo_protocol::framing::{Line, Lines, MAX_LINE_BYTES};
+
+use super::Api;
+use super::dispatch::{Dispatcher, refusal};
+use super::peer::{Identity, Peer};
+use crate::process;
+
+const MAX_QUEUED_LINES: usize = 64;
+/// Past this many unanswered calls, the daemon stops reading the connection until some are answered.
+const MAX_OPEN_CALLS: usize = 8192;
+
+pub async fn serve(api: Arc<Api>, methods: Methods, mut stream: UnixStream, number: usize) {
+    let identity = match stream.peer_cred() {
+        Ok(peer) if peer.uid() != nix::unistd::geteuid().as_raw() => {
+            return tracing::warn!("refused a connection from user {}", peer.uid());
+        }
+        Ok(peer) if peer.pid().is_some_and(process::descends_from_this_process) => Identity::Unproven,
+        Ok(_) => Identity::Owner,
+        Err(error) => return tracing::warn!("refused a connection from an unknown user: {error}"),
+    };
+    let peer = Arc::new(Peer::new(identity));
+    let (outbox, queued) = mpsc::channel(MAX_QUEUED_LINES);
+    let dispatcher =
+        Dispatcher::new(api.clone(), methods, peer.clone(), ConnectionId(number), MethodSink::new(outbox.clone()));
+    {
+        let (reader, writer) = stream.split();
+        let (mut reading, mut writing) =
+            (std::pin::pin!(read(reader, dispatcher, outbox)), std::pin::pin!(write(writer, queued)));
+        tokio::select! {
+            biased;
+            // A client that has stopped listening may still have sent calls, and those count.
+            _ = &mut writing => _ = reading.await,
+            reader = &mut reading => {
+                // `echo … | socat` closes its sending side at once and then waits for the answers.
+                tokio::select! {
+                    biased;
+                    _ = writing => {}
+                    _ = hang_up(reader.as_ref()) => {}
+                }
+            }
+        }
+    }
+    drop(stream);
+    let temporary = std::mem::take(&mut *peer.temporary.lock());
+    for session in temporary {
+        api.sessions.discard(session).await;
+    }
+}
+
+async fn read(mut reader: ReadHalf<'_>, dispatcher: Dispatcher, outbox: mpsc::Sender<Box<RawValue>>) -> ReadHalf<'_> {
+    let (mut lines, open_calls) =
+        (Lines::new(BufReader::new(&mut reader), MAX_LINE_BYTES), Arc::new(Semaphore::new(MAX_OPEN_CALLS)));
+    while let Ok(Some(line)) = lines.next().await {
+        let mut answer = match line {
+            Line::Whole(bytes) if bytes.trim_ascii().is_empty() => continue,
+            Line::Whole(bytes) => dispatcher.message(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)),
+            Line::TooLong => {
+                refusal(Id::Null, Code::Limit.because(format!("a line may hold {} MiB at most", MAX_LINE_BYTES >> 20)))
+            }
+        };
+        match (&mut answer).now_or_never() {
+            Some(done) => send(&outbox, done).await,
+            None => {
+                let (slot, outbox) = (open_calls.clone().acquire_owned().await, outbox.clone());
+                tokio::spawn(async move {
+                    send(&outbox, answer.await).await;
+                    drop(slot);
+                });
+            }
+        }
+        // Lines that are already buffered would otherwise keep the runtime from everyone else.
+        tokio::task::coop::consume_budget().await;
+    }
+    reader
+}
+
+async fn send(outbox: &mpsc::Sender<Box<RawValue>>, answer: Option<Box<RawValue>>) {
+    if let Some(line) = answer {
+        // If the client has gone there is nobody to tell.
+        let _ = outbox.send(line).await;
+    }
+}
+
+/// Ends when nothing more can be queued, or the client takes no more.
+async fn write(writer: WriteHalf<'_>, mut queued: mpsc::Receiver<Box<RawValue>>) -> io::Result<()> {
+    let mut writer = BufWriter::new(writer);
+    while let Some(line) = queued.recv().await {
+        writer.write_all(line.get().as_bytes()).await?;
+        writer.write_all(b"\n").await?;
+        if queued.is_empty() {
+            writer.flush().await?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns when the client has closed its receiving side too.
+async fn hang_up(stream: &UnixStream) -> io::Result<()> {
+    // A second descriptor, so that clearing its readiness does not stall the writer.
+    let watched = UnixStream::from_std(stream.as_fd().try_clone_to_owned()?.into())?;
+    while !watched.ready(Interest::WRITABLE).await?.is_write_closed() {
+        let _ = watched.try_io(Interest::WRITABLE, || io::Result::<()>::Err(io::ErrorKind::WouldBlock.into()));
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! `hello`, `rpc.discover`, `daemon.*`, `doctor.run` and `backup.create`.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tomo_protocol::{
+    Backup, BackupCreate, Check, Code, DaemonStatus, DaemonStop, DoctorRun, Done, Hello, PROTOCOL, RpcDiscover, Status,
+    VERSION, Welcome,
+};
+
+use super::{Api, Outcome, Peer, Registry};
+use crate::model::Env;
+use crate::{backup, doctor};
+
+pub fn register(registry: &mut Registry) {
+    registry.immediate(hello);
+    registry.immediate(|_, _, RpcDiscover {}| Ok(tomo_protocol::openrpc()));
+    registry.immediate(status);
+    registry.immediate(stop);
+    registry.waiting(|api, _, params| run_doctor(api, params).boxed());
+    registry.waiting(|api, _, params| create_backup(api, params).boxed());
+}
+
+fn hello(api: &Api, peer: &Peer, hello: Hello) -> Outcome<Welcome> {
+    let role = peer.narrow(api, hello.role, hello.credential.as_deref())?;
+    if hello.protocol != PROTOCOL {
+        return Err(Code::Version.because(format!(
+            "the client speaks protocol {}, and this daemon ({VERSION}) protocol {PROTOCOL}; upgrade the older one, then run `tomo daemon restart`",
+            hello.protocol
+        )));
+    }
+    Ok(Welcome { protocol: PROTOCOL, version: VERSION.into(), role })
+}
+
+fn status(api: &Api, _: &Peer, _: DaemonStatus) -> Outcome<Status> {
+    let config = &api.sessions.services.config;
+    let is_replaced = |(path, then): &(std::path::PathBuf, _)| {
+        path.metadata().and_then(|now| now.modified()).is_ok_and(|now| now != *then)
+    };
+    Ok(Status {
+        pid: std::process::id(),
+        version: VERSION.into(),
+        protocol: PROTOCOL,
+        socket: api.home.socket(),
+        config: config.path().into(),
+        config_error: config.current().error.map(|error| error.0),
+        data_dir: api.data_dir.clone(),
+        launch: Some(api.launch),
+        started: Some(api.started),
+        running_turns: api.sessions.running_count(),
+        outdated: api.program.as_ref().is_some_and(is_replaced),
+    })
+}
+
+fn stop(api: &Api, _: &Peer, params: DaemonStop) -> Outcome<Done> {
+    api.sessions.refuse_input(params.if_idle)?;
+    api.stop.cancel();
+    Ok(Done {})
+}
+
+async fn run_doctor(api: Arc<Api>, params: DoctorRun) -> Outcome<Vec<Check>> {
+    let (services, env) = (&api.sessions.services, Env::of_caller(params.env));
+    Ok(doctor::run(&services.config, &api.home, &api.data_dir, api.default_model.as_deref(), &env, &services.net).await)
+}
+
+async fn create_backup(api: Arc<Api>, BackupCreate { path, overwrite }: BackupCreate) -> Outcome<Backup> {
+    let refuse = |cause: &str| Err(Code::Invalid.because(format!("cannot back up to {}: {cause}", path.display())));
+    let is_own = |own: &[std::path::PathBuf]| {
+        crate::model::files::resolve(&path).is_ok_and(|path| own.iter().any(|own| path.starts_with(own)))
+    };
+    match path.metadata() {
+        _ if path.is_relative() => return refuse("the path must be absolute"),
+        Ok(existing) if !existing.is_file() => {
+            return refuse("it is not a regular file; name the archive, such as tomo.tar.gz");
+        }
+        Ok(_) if is_own(api.sessions.own_paths()) => return refuse("that would replace one of tomo's own files"),
+        Ok(_) if !overwrite => return refuse("it exists; pass --force to replace it"),
+        _ => {}
+    }
+    let target = path.clone();
+    let made = tokio::task::spawn_blocking(move || {
+        backup::create(api.ledger(), &api.data_dir, api.sessions.services.config.path(), &target)
+    });
+    match made.await.map_err(anyhow::Error::from).flatten() {
+        Ok((bytes, sessions)) => Ok(Backup { path, bytes, sessions }),
+        Err(error) => Err(Code::Storage.because(format!("cannot back up to {}: {error:#}", path.display()))),
+    }
+}

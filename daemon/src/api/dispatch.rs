@@ -1,0 +1,165 @@
+//! From one JSON-RPC message to its answer, whatever carried it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all, ready};
+use jsonrpsee::core::id_providers::RandomIntegerIdProvider;
+use jsonrpsee::types::{ErrorCode, ErrorObjectOwned, Id, Params, TwoPointZero};
+use jsonrpsee::{
+    BoundedSubscriptions, ConnectionId, Extensions, MethodCallback, MethodResponse, MethodSink, Methods,
+    SubscriptionState,
+};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tomo_protocol::{Code, Declaration, METHODS, text};
+
+use super::{Api, Peer};
+use crate::model::nearest;
+
+const MAX_BATCH: usize = 1000;
+const MAX_SUBSCRIPTIONS: u32 = 4096;
+
+/// The line to send back, if there is one.
+pub type Answer = BoxFuture<'static, Option<Box<RawValue>>>;
+
+pub struct Dispatcher {
+    api: Arc<Api>,
+    methods: Methods,
+    peer: Arc<Peer>,
+    connection: ConnectionId,
+    sink: MethodSink,
+    subscriptions: BoundedSubscriptions,
+}
+
+/// A request, or without an id a notification.
+#[derive(Deserialize)]
+struct Call<'a> {
+    #[serde(rename = "jsonrpc")]
+    _version: TwoPointZero,
+    #[serde(default, borrow, deserialize_with = "present")]
+    id: Option<Id<'a>>,
+    method: String,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+/// Tells `"id": null` from no id.
+fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Id<'de>>, D::Error> {
+    Id::deserialize(deserializer).map(Some)
+}
+
+pub fn refusal(id: Id, error: impl Into<ErrorObjectOwned>) -> Answer {
+    ready(Some(MethodResponse::error(id, error.into()).into_json())).boxed()
+}
+
+fn malformed(code: ErrorCode, cause: impl std::fmt::Display) -> ErrorObjectOwned {
+    ErrorObjectOwned::owned(code.code(), text::one_line(&format!("{}: {cause}", code.message()), 400), None::<()>)
+}
+
+impl Dispatcher {
+    pub fn new(api: Arc<Api>, methods: Methods, peer: Arc<Peer>, connection: ConnectionId, sink: MethodSink) -> Self {
+        Self { api, methods, peer, connection, sink, subscriptions: BoundedSubscriptions::new(MAX_SUBSCRIPTIONS) }
+    }
+
+    /// Begins the work now, so that a connection's messages take effect in the order sent, as far as they need not wait.
+    pub fn message(&self, bytes: &[u8]) -> Answer {
+        let message = match serde_json::from_slice::<&RawValue>(bytes) {
+            Ok(message) => message,
+            Err(error) => return refusal(Id::Null, malformed(ErrorCode::ParseError, error)),
+        };
+        if !message.get().starts_with('[') {
+            return self.call(message);
+        }
+        let batch: Vec<&RawValue> = serde_json::from_str(message.get()).unwrap_or_default();
+        if batch.is_empty() || batch.len() > MAX_BATCH {
+            return refusal(
+                Id::Null,
+                malformed(ErrorCode::InvalidRequest, format_args!("a batch holds 1 to {MAX_BATCH} calls")),
+            );
+        }
+        let answers = join_all(batch.into_iter().map(|call| self.call(call)).collect::<Vec<_>>());
+        answers
+            .map(|answers| {
+                let answers: Vec<_> = answers.into_iter().flatten().collect();
+                serde_json::value::to_raw_value(&answers).ok().filter(|_| !answers.is_empty())
+            })
+            .boxed()
+    }
+
+    fn call(&self, message: &RawValue) -> Answer {
+        let parsed = if message.get().starts_with('{') {
+            serde_json::from_str(message.get()).map_err(|error| error.to_string())
+        } else {
+            Err("a call is an object".into())
+        };
+        let call: Call = match parsed {
+            Ok(call) => call,
+            Err(cause) => {
+                return refusal(
+                    jsonrpsee::prepare_error(message.get().as_bytes()).0,
+                    malformed(ErrorCode::InvalidRequest, cause),
+                );
+            }
+        };
+        let (wants_answer, id) = (call.id.is_some(), call.id.map_or(Id::Null, Id::into_owned));
+        let params = Params::new(call.params.map(RawValue::get));
+        let panicked = || Code::Internal.because("an internal error; `tomo daemon logs` has the details").into();
+        let work = catch_unwind(AssertUnwindSafe(|| self.begin(&call.method, id.clone(), params)))
+            .unwrap_or_else(|_| Err(panicked()));
+        let mut answer = async move {
+            let finished = match work {
+                Ok(work) => AssertUnwindSafe(work).catch_unwind().await.map_err(|_| panicked()),
+                Err(error) => Err(error),
+            };
+            let response = finished.unwrap_or_else(|error| MethodResponse::error(id, error));
+            // A subscription has sent its own answer, ahead of its first item.
+            (wants_answer && !response.is_subscription()).then(|| response.into_json())
+        }
+        .boxed();
+        match (&mut answer).now_or_never() {
+            Some(done) => ready(done).boxed(),
+            None => answer,
+        }
+    }
+
+    fn begin(
+        &self,
+        name: &str,
+        id: Id<'static>,
+        params: Params,
+    ) -> Result<BoxFuture<'static, MethodResponse>, ErrorObjectOwned> {
+        let (Some(declaration), Some(callback)) = (Declaration::of(name), self.methods.method(name)) else {
+            let hint = nearest(name, METHODS.iter().map(|method| method.name)).unwrap_or("rpc.discover");
+            return Err(malformed(ErrorCode::MethodNotFound, format_args!("`{}`; try `{hint}`", text::head(name, 80))));
+        };
+        self.peer.admit(&self.api, declaration)?;
+        let mut extensions = Extensions::new();
+        extensions.insert(self.peer.clone());
+        Ok(match callback {
+            MethodCallback::Sync(method) => ready(method(id, params, usize::MAX, extensions)).boxed(),
+            MethodCallback::Async(method) => method(id, params.into_owned(), self.connection, usize::MAX, extensions),
+            MethodCallback::Subscription(method) => {
+                let too_many =
+                    || Code::Limit.because(format!("a connection holds at most {MAX_SUBSCRIPTIONS} subscriptions"));
+                let subscription_permit = self.subscriptions.acquire().ok_or_else(too_many)?;
+                let state = SubscriptionState {
+                    conn_id: self.connection,
+                    id_provider: &RandomIntegerIdProvider,
+                    subscription_permit,
+                };
+                method(id, params, self.sink.clone(), state, extensions)
+            }
+            MethodCallback::Unsubscription(method) => {
+                // The library reads the id by position only.
+                let by_position = params
+                    .parse::<serde_json::Value>()
+                    .ok()
+                    .and_then(|params| Some(format!("[{}]", params.get("subscription")?)));
+                let params = by_position.as_deref().map_or(params, |json| Params::new(Some(json)));
+                ready(method(id, params, self.connection, usize::MAX, extensions)).boxed()
+            }
+        })
+    }
+}

@@ -1,0 +1,95 @@
+//! `session.*`.
+
+use tomo_protocol::{
+    self as wire, Code, Done, SessionEvent, SessionGet, SessionList, SessionPage, SessionRead, SessionRemove,
+    SessionSubscribe,
+};
+
+use super::{Api, Feed, Outcome, Peer, Registry};
+use crate::ledger::{Ledger, SessionRow, Topic, Wanted};
+use crate::model::{Event, Record, SessionId};
+
+pub fn register(registry: &mut Registry) {
+    registry.immediate(|api, _, SessionList { all }| {
+        Ok(api.ledger().sessions(all)?.into_iter().map(|row| describe(api, row)).collect())
+    });
+    registry.immediate(|api, _, SessionGet { session }| Ok(describe(api, api.sessions.find(&session)?)));
+    registry.immediate(read);
+    registry.immediate(|api, _, SessionRemove { session }| {
+        api.sessions.remove(api.sessions.find(&session)?.id).map(|()| Done {})
+    });
+    registry.subscription(|api, SessionSubscribe { session, after }| {
+        Ok(Place { session: api.sessions.find(&session)?.id, after })
+    });
+}
+
+fn describe(api: &Api, row: SessionRow) -> wire::Session {
+    let SessionRow { id, name, channel, keep, title, cwd, messages, created, updated } = row;
+    let turn = api.sessions.running_turn(id).map(|turn| turn.to_string());
+    wire::Session { id: id.to_string(), name, channel, keep, title, cwd, messages, created, updated, turn }
+}
+
+fn read(api: &Api, _: &Peer, SessionRead { session, after }: SessionRead) -> Outcome<SessionPage> {
+    let page = api.ledger().events(api.sessions.find(&session)?.id, after, Wanted::Shown)?;
+    let next = page.records.last().filter(|_| page.full).map(|record| record.seq);
+    Ok(SessionPage { events: page.records.into_iter().filter_map(shown).collect(), next })
+}
+
+struct Place {
+    session: SessionId,
+    after: u64,
+}
+
+impl Feed<SessionEvent> for Place {
+    fn topic(&self) -> Topic {
+        Topic::Session(self.session)
+    }
+
+    fn read(&mut self, ledger: &Ledger) -> Outcome<Vec<SessionEvent>> {
+        let records = ledger.events(self.session, self.after, Wanted::Shown)?.records;
+        match records.last() {
+            Some(last) => self.after = last.seq,
+            None if !ledger.has_session(self.session)? => return Err(Code::NotFound.because("the session was removed")),
+            None => {}
+        }
+        Ok(records.into_iter().filter_map(shown).collect())
+    }
+}
+
+fn shown(Record { seq, turn, time, event }: Record) -> Option<SessionEvent> {
+    let event = match event {
+        Event::Input(input) => {
+            let images = input.images.into_iter().map(|image| image.media_type).collect();
+            wire::Event::Input { text: input.text, attachment: input.attachment, images }
+        }
+        Event::Delta(text) => wire::Event::Delta { text },
+        Event::Reply(reply) => {
+            let calls = reply.calls().map(|call| wire::Call {
+                id: call.id.clone(),
+                tool: call.name.clone(),
+                arguments: call.arguments.clone(),
+            });
+            wire::Event::Reply {
+                text: reply.text(),
+                model: reply.model.to_string(),
+                calls: calls.collect(),
+                usage: reply.usage,
+            }
+        }
+        Event::Question(approval) => wire::Event::Question { approval },
+        Event::Answer { approval, decision } => wire::Event::Answer { approval, decision },
+        Event::ToolStart { call, tool, summary, .. } => wire::Event::ToolStart { call, tool, summary },
+        Event::ToolResult(result) => wire::Event::ToolResult {
+            call: result.call,
+            tool: result.tool,
+            summary: result.summary,
+            outcome: result.outcome,
+            output: result.output,
+        },
+        Event::Plan(steps) => wire::Event::Plan { steps },
+        Event::Notice(text) => wire::Event::Notice { text },
+        Event::TurnEnd(outcome) => wire::Event::TurnEnd(outcome),
+        Event::Briefing(_) | Event::Prefix { .. } | Event::Label(_) | Event::Drop(_) => return None,
+    };
+    Some(SessionEvent { seq, time, turn: turn.to_string(), event })
+}

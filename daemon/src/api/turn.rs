@@ -1,0 +1,68 @@
+//! `turn.*`.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tomo_protocol::{Code, Keep, MAX_IMAGES, MAX_INPUT_BYTES, TurnCancel, TurnStart, TurnStarted, TurnWait, text};
+
+use super::{Api, Outcome, Peer, Registry};
+use crate::model::{Env, Image, Input, TurnId};
+use crate::sessions::Submission;
+
+pub fn register(registry: &mut Registry) {
+    registry.waiting(|api, peer, params| start(api, peer, params).boxed());
+    registry.waiting(|api, _, TurnWait { turn }| async move { api.sessions.wait(turn_id(&turn)?).await }.boxed());
+    registry.waiting(|api, _, TurnCancel { turn }| async move { api.sessions.cancel(turn_id(&turn)?).await }.boxed());
+}
+
+fn turn_id(text: &str) -> Outcome<TurnId> {
+    text.parse().map_err(|_| {
+        Code::NotFound.because(format!("there is no turn `{}`; turn.start gives the id", text::one_line(text, 80)))
+    })
+}
+
+async fn start(api: Arc<Api>, peer: Arc<Peer>, params: TurnStart) -> Outcome<TurnStarted> {
+    let submission = Submission {
+        input: input(params.text, params.attachment, &params.images)?,
+        session: params.session,
+        cwd: params.cwd,
+        model: params.model.or_else(|| api.default_model.clone()),
+        mode: params.mode,
+        permission: params.permission,
+        unattended: params.unattended,
+        keep: params.keep,
+        channel: text::one_line(params.channel.as_deref().unwrap_or("rpc"), 40),
+        env: Env::of_caller(params.env),
+    };
+    let accepted = api.sessions.submit(submission).await?;
+    let turn = accepted.turn;
+    if accepted.began_session && params.keep == Keep::Temporary {
+        peer.temporary.lock().push(turn.session);
+    }
+    Ok(TurnStarted {
+        session: turn.session.to_string(),
+        turn: turn.to_string(),
+        seq: accepted.seq,
+        steered: accepted.seq != turn.seq,
+    })
+}
+
+fn input(text: String, attachment: Option<String>, images: &[String]) -> Outcome<Input> {
+    let attachment = attachment.filter(|attachment| !attachment.trim().is_empty());
+    if text.trim().is_empty() && attachment.is_none() && images.is_empty() {
+        return Err(Code::Invalid.because("the message is empty"));
+    }
+    if text.len() + attachment.as_ref().map_or(0, String::len) > MAX_INPUT_BYTES {
+        return Err(Code::Limit.because(format!(
+            "a message may hold {} MiB at most; save it to a file and name that",
+            MAX_INPUT_BYTES >> 20
+        )));
+    }
+    if images.len() > MAX_IMAGES {
+        return Err(Code::Limit.because(format!("a message may hold {MAX_IMAGES} images at most")));
+    }
+    let image = |(number, base64): (u32, &String)| {
+        Image::from_base64(base64).map_err(|cause| Code::Invalid.because(format!("image {number}: {cause}")))
+    };
+    Ok(Input { text, attachment, images: (1..).zip(images).map(image).collect::<Outcome<_>>()? })
+}

@@ -1,0 +1,170 @@
+//! The daemon's life: start, accept connections, stop cleanly.
+
+use std::fs::File;
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tomo_protocol::{Check, Health, Launch, READY, VERSION};
+
+use super::{Setup, logs, ownership};
+use crate::api::{self, Api};
+use crate::doctor;
+use crate::gate::Gate;
+use crate::ledger::{self, Ledger};
+use crate::model::files;
+use crate::sessions::Sessions;
+use crate::turn::Services;
+
+/// How long turns get to end, out of the five seconds that a shutdown may take.
+const WIND_DOWN: Duration = Duration::from_millis(3800);
+/// Enough for thousands of sessions, each with a client and a model connection.
+const WANTED_DESCRIPTORS: u64 = 16_384;
+
+struct Daemon {
+    api: Arc<Api>,
+    listener: UnixListener,
+    signals: [Signal; 3],
+    _watcher: Option<notify::RecommendedWatcher>,
+    locks: (File, Option<File>),
+}
+
+pub fn run(setup: &Setup, launch: Launch, model: Option<String>) -> Result<ExitCode> {
+    let in_foreground = launch == Launch::Foreground;
+    if !in_foreground {
+        // Leaves the terminal, so that closing it or pressing Ctrl+C there does not reach the daemon.
+        let _ = nix::unistd::setsid();
+    }
+    let runtime = super::runtime()?;
+    let daemon = match runtime.block_on(start(setup, launch, model)) {
+        Ok(daemon) => daemon,
+        Err(check) if in_foreground => {
+            anyhow::bail!("{}{}", check.detail, check.fix.map(|fix| format!("; {fix}")).unwrap_or_default())
+        }
+        Err(check) => return super::print(&check).map(|()| ExitCode::FAILURE),
+    };
+    let api = &daemon.api;
+    tracing::info!(
+        "tomod {VERSION} is listening on {}, with its data in {}",
+        api.home.socket().display(),
+        api.data_dir.display()
+    );
+    if !in_foreground {
+        // Whoever started it may have gone already, which is no reason to stop.
+        let _ = writeln!(std::io::stdout(), "{READY}");
+        let null = File::options().write(true).open("/dev/null")?;
+        nix::unistd::dup2_stdout(&null).and_then(|()| nix::unistd::dup2_stderr(&null))?;
+    }
+    let locks = runtime.block_on(daemon.serve());
+    runtime.shutdown_timeout(Duration::from_millis(300));
+    // Those who wait on the lock learn that the process is gone, so only its end may release it.
+    std::mem::forget(locks);
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn start(setup: &Setup, launch: Launch, default_model: Option<String>) -> Result<Daemon, Check> {
+    let failed =
+        |name: &'static str| move |error: anyhow::Error| doctor::check(name, Health::Fail, format!("{error:#}"), None);
+    let home = &setup.home;
+    let signals = prepare_process().map_err(failed("daemon"))?;
+    let (config, data_dir) = setup.load().map_err(|error| doctor::broken_config(&error))?;
+    let home_lock = ownership::lock(home).map_err(failed("data folder"))?;
+    let locks = (home_lock, ownership::lock_data(home, &data_dir).map_err(failed("data folder"))?);
+    logs::start(home, launch == Launch::Foreground).context("cannot open the log").map_err(failed("data folder"))?;
+
+    let path = data_dir.join(ledger::FILE_NAME);
+    let ledger = Arc::new(
+        Ledger::open(&path)
+            .with_context(|| format!("cannot open {}", path.display()))
+            .map_err(failed("data folder"))?,
+    );
+    let config = Arc::new(config);
+    let watcher = config
+        .watch()
+        .inspect_err(|error| tracing::warn!("config edits will be noticed only when it is next used: {error}"));
+    let resolved = |path: &std::path::Path| files::resolve(path).unwrap_or_else(|_| path.to_owned());
+    let own_paths = [home.path(), &data_dir, config.path(), &home.socket()].map(resolved).into();
+    let services =
+        Services { gate: Gate::new(config.clone(), ledger.clone()), config, ledger, net: Default::default() };
+    let sessions = Arc::new(Sessions::new(Arc::new(services), own_paths, resolved(&data_dir).join("output")));
+    discard_temporary(&sessions).await;
+
+    let listener =
+        ownership::listen(home).and_then(|listener| Ok(UnixListener::from_std(listener)?)).map_err(failed("daemon"))?;
+    let program = std::env::current_exe().and_then(|path| Ok((path.clone(), path.metadata()?.modified()?))).ok();
+    let api = Api {
+        sessions,
+        home: home.clone(),
+        data_dir,
+        launch,
+        default_model,
+        started: chrono::Utc::now(),
+        program,
+        stop: Default::default(),
+    };
+    Ok(Daemon { api: Arc::new(api), listener, signals, _watcher: watcher.ok(), locks })
+}
+
+/// Returns the signals that stop the daemon.
+fn prepare_process() -> Result<[Signal; 3]> {
+    // A folder that the daemon sat in could not be unmounted.
+    std::env::set_current_dir("/")?;
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(WANTED_DESCRIPTORS)), hard);
+    // Handled, this signal turns a write past the file size limit into an error instead of a death.
+    drop(signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?);
+    Ok([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?])
+}
+
+async fn discard_temporary(sessions: &Sessions) {
+    for session in sessions.services.ledger.temporary_sessions().unwrap_or_default() {
+        sessions.discard(session).await;
+    }
+}
+
+impl Daemon {
+    async fn serve(self) -> (File, Option<File>) {
+        let Self { api, listener, signals: [mut terminate, mut interrupt, mut hangup], locks, _watcher } = self;
+        let methods = api.methods();
+        for number in 0.. {
+            let accepted = tokio::select! {
+                accepted = listener.accept() => accepted,
+                () = api.stop.cancelled() => break,
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                _ = hangup.recv() => break,
+            };
+            match accepted {
+                Ok((stream, _)) => drop(tokio::spawn(api::serve(api.clone(), methods.clone(), stream, number))),
+                Err(error) => {
+                    tracing::error!("cannot accept a connection: {error}");
+                    // Most likely descriptors ran out, and trying again at once would spin.
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+
+        tracing::info!("stopping");
+        let _ = std::fs::remove_file(api.home.socket());
+        drop(listener);
+        let _ = api.sessions.refuse_input(false);
+        let wind_down = async {
+            api.sessions.interrupt_all().await;
+            // Lets subscribers and waiters hear how their turns ended.
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            discard_temporary(&api.sessions).await;
+        };
+        if tokio::time::timeout(WIND_DOWN, wind_down).await.is_err() {
+            tracing::warn!("some turns did not end in time; the next start ends them");
+        }
+        if let Err(error) = api.sessions.services.ledger.checkpoint() {
+            tracing::warn!("the ledger's log stays beside it: {error}");
+        }
+        locks
+    }
+}

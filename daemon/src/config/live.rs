@@ -1,0 +1,141 @@
+//! The config in effect: the file's last good content.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::parse::{parse, read};
+use super::{Config, ConfigError, edit};
+use crate::model::files;
+
+/// How long an editor gets to finish saving.
+const SETTLE: Duration = Duration::from_millis(50);
+
+pub struct LiveConfig {
+    path: PathBuf,
+    state: Mutex<(Option<Stamp>, Snapshot)>,
+}
+
+#[derive(Clone)]
+pub struct Snapshot {
+    pub config: Arc<Config>,
+    /// Why `config` is older than the file.
+    pub error: Option<ConfigError>,
+}
+
+/// Changes whenever the file does.
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let file = std::fs::metadata(path).ok()?;
+    Some(Stamp { inode: file.ino(), size: file.size(), changed: (file.ctime(), file.ctime_nsec()) })
+}
+
+impl LiveConfig {
+    /// Fails on a broken file, and on a missing one if it is `required`.
+    pub fn load(path: PathBuf, required: bool) -> Result<Self, ConfigError> {
+        let stamp = stamp(&path);
+        let config = match read(&path)? {
+            Some(text) => parse(&text, &path)?,
+            None if required => {
+                let path = path.display();
+                return Err(ConfigError(format!(
+                    "there is no config file at {path}; create it with `tomo --config {path} onboard`"
+                )));
+            }
+            None => Config::default(),
+        };
+        Ok(Self { path, state: Mutex::new((stamp, Snapshot { config: Arc::new(config), error: None })) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Looks at the file first, so that a request made right after an edit never beats the watcher.
+    pub fn current(&self) -> Snapshot {
+        let mut state = self.state.lock();
+        let now = stamp(&self.path);
+        if now != state.0 {
+            state.0 = now;
+            // An empty file that was written this instant is half of a save, and must not wipe the deny rules.
+            let is_fresh = |stamp: Stamp| {
+                chrono::Utc::now().timestamp_millis().abs_diff(stamp.changed.0 * 1000 + stamp.changed.1 / 1_000_000)
+                    < 40
+            };
+            if now.is_some_and(|stamp| stamp.size == 0 && is_fresh(stamp)) {
+                state.0 = None;
+            } else {
+                self.reload(&mut state.1);
+            }
+        }
+        state.1.clone()
+    }
+
+    fn reload(&self, snapshot: &mut Snapshot) {
+        let gone = || {
+            ConfigError(format!("{} is gone; put it back, or run `tomo onboard` for a new one", self.path.display()))
+        };
+        match read(&self.path).and_then(|text| parse(&text.ok_or_else(gone)?, &self.path)) {
+            Ok(config) => {
+                tracing::info!("the config was reloaded");
+                *snapshot = Snapshot { config: Arc::new(config), error: None };
+            }
+            Err(error) => {
+                tracing::warn!("keeping the last good config: {error}");
+                snapshot.error = Some(error);
+            }
+        }
+    }
+
+    pub fn set(&self, key: &str, typed: &str) -> Result<(), ConfigError> {
+        let _one_at_a_time = self.state.lock();
+        let edited = edit::set(&read(&self.path)?.unwrap_or_default(), &self.path, key, typed)?;
+        // Through any link, so that a config kept among dotfiles stays there.
+        files::resolve(&self.path)
+            .and_then(|target| files::write_atomically(&target, edited.as_bytes(), 0o600))
+            .map_err(|cause| ConfigError(format!("cannot write {}: {cause}", self.path.display())))
+    }
+
+    /// Reloads after each save for as long as the watcher is kept, so that "last good" is the last one saved.
+    pub fn watch(self: &Arc<Self>) -> notify::Result<RecommendedWatcher> {
+        let saved = Arc::new(Notify::new());
+        let paths = [self.path.clone(), files::resolve(&self.path)?];
+        let on_event = {
+            let (saved, names) = (saved.clone(), paths.clone().map(|path| path.file_name().map(ToOwned::to_owned)));
+            move |event: notify::Result<notify::Event>| {
+                if event.map_or(true, |event| {
+                    event.paths.iter().any(|path| names.contains(&path.file_name().map(ToOwned::to_owned)))
+                }) {
+                    saved.notify_one();
+                }
+            }
+        };
+        // The ledger lives in the same folder, and asking for plain writes would wake the watcher at each commit.
+        let writes = if cfg!(target_os = "linux") { EventKindMask::ACCESS_CLOSE } else { EventKindMask::MODIFY_DATA };
+        let kinds = writes | EventKindMask::CREATE | EventKindMask::REMOVE | EventKindMask::MODIFY_NAME;
+        let mut watcher = RecommendedWatcher::new(on_event, notify::Config::default().with_event_kinds(kinds))?;
+        for folder in paths.iter().filter_map(|path| path.parent()) {
+            watcher.watch(folder, RecursiveMode::NonRecursive)?;
+        }
+        let config = self.clone();
+        tokio::spawn(async move {
+            loop {
+                saved.notified().await;
+                tokio::time::sleep(SETTLE).await;
+                config.current();
+            }
+        });
+        Ok(watcher)
+    }
+}

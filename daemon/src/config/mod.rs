@@ -1,0 +1,25 @@
+//! `config.yaml`: its shape, reading it, changing one value, and keeping up with edits.
+
+mod edit;
+mod live;
+mod parse;
+mod policy;
+mod schema;
+mod show;
+mod template;
+
+pub use live::{LiveConfig, Snapshot};
+pub use policy::{Policy, Rule, Subject};
+pub use schema::*;
+pub use show::show;
+
+/// Names the cause and, where there is one, the place and the fix. It never holds a secret.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub String);
+
+impl From<ConfigError> for tomo_protocol::Fault {
+    fn from(error: ConfigError) -> Self {
+        tomo_protocol::Code::Config.because(error)
+    }
+}

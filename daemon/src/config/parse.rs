@@ -1,0 +1,132 @@
+//! From a file's text to settings, or to an error with line, column and the nearest valid name.
+
+use std::io;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
+use tomo_protocol::text::head;
+
+use super::ConfigError;
+use crate::model::{files, suggestion};
+
+const MAX_CONFIG_BYTES: usize = 1 << 20;
+
+/// The file's text, or `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>, ConfigError> {
+    let unreadable = |cause: &dyn std::fmt::Display| ConfigError(format!("cannot read {}: {cause}", path.display()));
+    match files::read_bounded(path, MAX_CONFIG_BYTES) {
+        Ok(bytes) => String::from_utf8(bytes).map(Some).map_err(|_| unreadable(&"it is not UTF-8; save it as UTF-8")),
+        // A link to nowhere is a config that has gone missing, not the absence of one.
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        Err(error) => Err(unreadable(&error)),
+    }
+}
+
+pub fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path) -> Result<T, ConfigError> {
+    yaml::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| {
+        let place = error.location().map(|at| format!(", line {}, column {}", at.line(), at.column()));
+        ConfigError(format!("{}{}: {}", path.display(), place.unwrap_or_default(), explain(&error)))
+    })
+}
+
+pub fn yaml<T: DeserializeOwned>(text: &str) -> Result<T, Box<Error>> {
+    // A snippet would quote the lines around the fault, and those may hold keys.
+    let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    serde_saphyr::from_str_with_options(text, options).map_err(Box::new)
+}
+
+pub fn explain(error: &Error) -> String {
+    let unknown = |what: &str, word: &str, expected: &[&str]| {
+        // Anything this long is no mistyped name, and may be a key in the wrong place.
+        let shown = if word.len() > 24 { format!("{}…", head(word, 8)) } else { word.to_owned() };
+        format!("unknown {what} `{shown}`; {}", suggestion(word, expected))
+    };
+    match error.original_error() {
+        Error::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
+        Error::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
+        Error::SerdeInvalidType { expected, .. } | Error::SerdeInvalidValue { expected, .. } => {
+            format!("expected {}", if expected.contains("nonzero") { "a whole number above zero" } else { expected })
+        }
+        Error::InvalidScalar { ty, .. } if ty.starts_with(['u', 'i']) => "expected a whole number".into(),
+        Error::InvalidScalar { ty, .. } if ty.starts_with('f') => "expected a number".into(),
+        Error::Unexpected { expected: "mapping start", .. } => "expected `key: value` entries here".into(),
+        Error::Unexpected { expected: "sequence start", .. } => "expected a list, such as `[a, b]`".into(),
+        other => UserMessageFormatter.format_message(other).into_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tomo_protocol::{Mode, Verdict};
+
+    use super::*;
+    use crate::config::Config;
+
+    fn config(text: &str) -> Result<Config, String> {
+        parse(text, Path::new("c.yaml")).map_err(|error| error.0)
+    }
+
+    #[test]
+    fn errors_name_the_place_and_the_nearest_word() {
+        for (text, expected) in [
+            ("mode: edit\npolcy: {}", "c.yaml, line 2, column 1: unknown key `polcy`; did you mean `policy`?"),
+            ("mode: Plan", "c.yaml, line 1, column 7: unknown value `Plan`; did you mean `plan`?"),
+            (
+                "policy:\n  rules:\n    bsh(ls): allow",
+                "c.yaml, line 3, column 5: unknown tool `bsh`; did you mean `bash`?",
+            ),
+            (
+                "policy:\n  rules:\n    bash(ls: allow",
+                "c.yaml, line 3, column 5: the rule `bash(ls` lacks its closing `)`",
+            ),
+            ("channels: {telegarm: {}}", "c.yaml, line 1, column 12: unknown key `telegarm`; did you mean `telegram`?"),
+            ("limits: {rounds_per_turn: 0}", "c.yaml, line 1, column 27: expected a whole number above zero"),
+            ("policy: allow", "c.yaml, line 1, column 9: expected `key: value` entries here"),
+        ] {
+            assert_eq!(config(text).err().as_deref(), Some(expected));
+        }
+    }
+
+    #[test]
+    fn a_repeated_key_or_a_second_document_is_an_error_and_not_a_silent_choice() {
+        for text in
+            ["mode: chat\nmode: edit", "mode: chat\n---\nmode: edit", "policy: {rules: {bash: deny, bash: allow}}"]
+        {
+            assert!(config(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn files_as_editors_save_them_read_the_same() {
+        let clean = "mode: plan\npolicy:\n  exec: deny\n";
+        for text in
+            [clean.into(), format!("\u{feff}{clean}"), clean.replace('\n', "\r\n"), format!("---\n{clean}\n\n...\n")]
+        {
+            let config = config(&text).unwrap();
+            assert_eq!((config.mode, config.policy.exec), (Mode::Plan, Verdict::Deny), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn empty_files_and_sections_mean_defaults() {
+        for text in
+            ["", "# note\n", "---\n", "policy:\n  # exec: deny\nproviders:\nfallback_models:\n", "policy:\n  rules:\n"]
+        {
+            assert!(config(text).unwrap() == Config::default(), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn an_error_never_repeats_a_misplaced_key() {
+        let key = "sk-abcdefghijklmnopqrstuvwxyz";
+        for text in [
+            "providers: {a: {api_key KEY}}",
+            "providers: {a: KEY}",
+            "mode: KEY",
+            "providers: {a: {api_key: KEY}\n[oops",
+        ] {
+            assert!(!config(&text.replace("KEY", key)).err().unwrap().contains("abcdefghij"), "{text}");
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The `policy` section: a verdict for each class, and rules such as `bash(git status*)`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use tomo_protocol::{Class, Verdict};
+
+use crate::model::suggestion;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub read: Verdict,
+    pub net: Verdict,
+    pub write: Verdict,
+    pub exec: Verdict,
+    pub rules: BTreeMap<Rule, Verdict>,
+}
+
+/// What a rule is about. `read` and `grep` are one subject, as are `write` and `edit`, since either tool does the other's harm.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Command,
+    Reading,
+    Writing,
+    Fetching,
+    Tool(&'static str),
+}
+
+const SUBJECTS: [(&str, Subject); 9] = [
+    ("bash", Subject::Command),
+    ("read", Subject::Reading),
+    ("grep", Subject::Reading),
+    ("write", Subject::Writing),
+    ("edit", Subject::Writing),
+    ("web_fetch", Subject::Fetching),
+    ("web_search", Subject::Tool("web_search")),
+    ("plan", Subject::Tool("plan")),
+    ("tomo", Subject::Tool("tomo")),
+];
+
+#[derive(Debug, Clone)]
+pub struct Rule {
+    text: String,
+    pub subject: Subject,
+    /// What stood in the brackets. Without it the rule covers the whole subject.
+    pub pattern: Option<String>,
+    /// For paths: `pattern` without its leading `~/`, `./` or `/`.
+    pub glob: Option<GlobMatcher>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let (allow, ask) = (Verdict::Allow, Verdict::Ask);
+        Self { read: allow, net: allow, write: ask, exec: ask, rules: BTreeMap::new() }
+    }
+}
+
+impl Policy {
+    pub fn class(&self, class: Class) -> Verdict {
+        match class {
+            Class::Read => self.read,
+            Class::Net => self.net,
+            Class::Write => self.write,
+            Class::Exec => self.exec,
+        }
+    }
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (tool, pattern) = match text.trim().split_once('(') {
+            None => (text, None),
+            Some((tool, rest)) => match rest.strip_suffix(')').map(str::trim) {
+                None => return Err(format!("the rule `{text}` lacks its closing `)`")),
+                Some("") => {
+                    return Err(format!("the rule `{text}` has nothing in its brackets; write `{tool}` for every call"));
+                }
+                Some(pattern) => (tool, Some(pattern)),
+            },
+        };
+        let tool = tool.trim();
+        let Some(&(_, subject)) = SUBJECTS.iter().find(|(name, _)| *name == tool) else {
+            return Err(format!("unknown tool `{tool}`; {}", suggestion(tool, &SUBJECTS.map(|(name, _)| name))));
+        };
+        let glob = match (subject, pattern) {
+            (Subject::Reading | Subject::Writing, Some(pattern)) => {
+                Some(path_glob(pattern).map_err(|cause| format!("the rule `{text}` has a bad pattern: {cause}"))?)
+            }
+            (Subject::Tool("plan" | "web_search"), Some(_)) => {
+                return Err(format!("`{tool}` takes no pattern; write just `{tool}`"));
+            }
+            _ => None,
+        };
+        Ok(Self { text: text.to_owned(), subject, pattern: pattern.map(str::to_owned), glob })
+    }
+}
+
+fn path_glob(pattern: &str) -> Result<GlobMatcher, String> {
+    if pattern.split('/').any(|part| part == "..") {
+        return Err("paths are matched once resolved, so `..` would never match; write the whole path".into());
+    }
+    let relative = ["~/", "./", "/"].iter().find_map(|base| pattern.strip_prefix(base)).unwrap_or(pattern);
+    let glob = GlobBuilder::new(relative.trim_end_matches('/')).literal_separator(true).build();
+    glob.map(|glob| glob.compile_matcher()).map_err(|error| error.kind().to_string())
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Rule {}
+
+impl PartialOrd for Rule {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Rule {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.text.cmp(&other.text)
+    }
+}
+
+impl Serialize for Rule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+impl<'de> Deserialize<'de> for Rule {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}

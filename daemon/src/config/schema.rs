@@ -1,0 +1,212 @@
+//! Every key of `config.yaml`, with its default.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Serialize};
+use tomo_protocol::Mode;
+
+use super::Policy;
+use super::template::{SecretTemplate, Template, UrlTemplate};
+
+/// Declares sections whose keys are all optional and whose unknown keys are errors.
+macro_rules! sections {
+    ($($(#[$meta:meta])* $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty $(= $default:expr)?,)+ })+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$field_meta])* pub $field: $type,)+
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: sections!(@default $($default)?),)+ }
+            }
+        }
+    )+};
+    (@default) => { Default::default() };
+    (@default $default:expr) => { $default };
+}
+
+sections! {
+    Config {
+        default_model: Option<Template>,
+        fallback_models: Vec<Template>,
+        providers: BTreeMap<String, ProviderConfig>,
+        mode: Mode,
+        policy: Policy,
+        sandbox: Sandbox,
+        limits: Limits,
+        internet: Internet,
+        web: Web,
+        channels: Channels,
+        heartbeat: Heartbeat,
+        memory: Memory,
+        voice: Voice,
+        mcp: Mcp,
+        tracing: Tracing,
+        workdir: Template = "~/tomo".into(),
+        data_dir: Option<Template>,
+    }
+
+    /// What is left out comes from the preset of the same name.
+    ProviderConfig {
+        #[serde(rename = "type")]
+        dialect: Option<Dialect>,
+        base_url: Option<UrlTemplate>,
+        api_key: Option<SecretTemplate>,
+        /// The `anthropic-version` header, for servers that only look like Anthropic's.
+        api_version: Option<String>,
+        max_output_tokens: Option<NonZeroU32>,
+        context_window: Option<NonZeroU32>,
+        pricing: Option<Pricing>,
+        model_pricing: BTreeMap<String, Pricing>,
+    }
+
+    /// US dollars for a million tokens.
+    Pricing {
+        input: f64,
+        cached_input: Option<f64>,
+        cache_write: Option<f64>,
+        output: f64,
+    }
+
+    Limits {
+        daily_usd: f64 = 20.0,
+        rounds_per_turn: NonZeroU32 = NonZeroU32::new(200).expect("not zero"),
+    }
+
+    Internet {
+        enabled: bool = true,
+        search: SearchEngine,
+        follow_links: u32 = 5,
+        allow_private: Vec<String>,
+    }
+
+    Web {
+        addr: Template = "127.0.0.1:8765".into(),
+    }
+
+    Channels {
+        telegram: Option<Telegram>,
+        discord: Option<Discord>,
+        slack: Option<Slack>,
+        imessage: Option<IMessage>,
+    }
+
+    Telegram {
+        token: Option<SecretTemplate>,
+        allow_chats: Vec<i64>,
+        api_url: Option<UrlTemplate>,
+    }
+
+    Discord {
+        token: Option<SecretTemplate>,
+        allow_channels: Vec<String>,
+        api_url: Option<UrlTemplate>,
+    }
+
+    Slack {
+        app_token: Option<SecretTemplate>,
+        bot_token: Option<SecretTemplate>,
+        allow_channels: Vec<String>,
+        api_url: Option<UrlTemplate>,
+    }
+
+    IMessage {
+        allow_handles: Vec<String>,
+        api_url: Option<UrlTemplate>,
+    }
+
+    Heartbeat {
+        enabled: bool,
+        every: String = "@every 30m".into(),
+        file: Template = "HEARTBEAT.md".into(),
+        channel: String = "web".into(),
+        chat: Option<String>,
+    }
+
+    Memory {
+        curator: bool = true,
+    }
+
+    Voice {
+        model: Template,
+        bin: Template = "whisper-cli".into(),
+        ffmpeg: Template = "ffmpeg".into(),
+        tts_model: Template,
+        tts_bin: Template = "piper".into(),
+    }
+
+    Mcp {
+        servers: BTreeMap<String, McpServer>,
+    }
+
+    McpServer {
+        command: Option<Template>,
+        args: Vec<Template>,
+        env: BTreeMap<String, SecretTemplate>,
+        url: Option<UrlTemplate>,
+        headers: BTreeMap<String, SecretTemplate>,
+    }
+
+    Tracing {
+        enabled: bool = true,
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dialect {
+    Anthropic,
+    Openai,
+    OpenaiResponses,
+    Ollama,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sandbox {
+    Restricted,
+    #[default]
+    Standard,
+    Net,
+    Dev,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SearchEngine {
+    #[default]
+    Duckduckgo,
+    Brave,
+    Searxng,
+}
+
+impl Config {
+    /// The keys that are set and that this version checks but does not act on.
+    pub fn inert_keys(&self) -> Vec<&'static str> {
+        let default = Self::default();
+        let priced = |provider: &ProviderConfig| provider.pricing.is_some() || !provider.model_pricing.is_empty();
+        [
+            ("fallback_models", !self.fallback_models.is_empty()),
+            ("providers.*.pricing", self.providers.values().any(priced)),
+            ("providers.*.context_window", self.providers.values().any(|provider| provider.context_window.is_some())),
+            ("sandbox", ![default.sandbox, Sandbox::None].contains(&self.sandbox)),
+            ("limits.daily_usd", self.limits.daily_usd != default.limits.daily_usd),
+            ("internet", self.internet != default.internet),
+            ("web", self.web != default.web),
+            ("channels", self.channels != default.channels),
+            ("heartbeat", self.heartbeat != default.heartbeat),
+            ("memory", self.memory != default.memory),
+            ("voice", self.voice != default.voice),
+            ("mcp", self.mcp != default.mcp),
+            ("tracing", self.tracing != default.tracing),
+        ]
+        .into_iter()
+        .filter_map(|(key, is_set)| is_set.then_some(key))
+        .collect()
+    }
+}

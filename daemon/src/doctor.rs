@@ -1,0 +1,97 @@
+//! The checks behind `tomo doctor` and `tomo serve`. Only what must be put right fails, so an offline machine still serves.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tomo_protocol::{Check, Health, Home};
+
+use crate::config::{Config, ConfigError, LiveConfig};
+use crate::model::Env;
+use crate::net::Net;
+use crate::providers::{Kind, choose};
+
+const LISTING_LIMIT: Duration = Duration::from_secs(8);
+
+pub fn check(name: &str, health: Health, detail: impl ToString, fix: Option<&str>) -> Check {
+    Check { name: name.into(), health, detail: detail.to_string(), fix: fix.map(Into::into) }
+}
+
+pub fn broken_config(error: &ConfigError) -> Check {
+    check("config", Health::Fail, error, Some("correct the config file; `tomo config path` says where it is"))
+}
+
+/// The folder that `config` names for the ledger.
+pub fn data_dir(config: &Config, home: &Home) -> Result<PathBuf, ConfigError> {
+    config
+        .data_dir
+        .as_ref()
+        .map_or_else(|| Ok(home.path().to_owned()), |folder| folder.path(&Env::of_daemon(), "data_dir"))
+}
+
+pub async fn run(live: &LiveConfig, home: &Home, data: &Path, model: Option<&str>, env: &Env, net: &Net) -> Vec<Check> {
+    let snapshot = live.current();
+    let (config, path, inert) = (&snapshot.config, live.path().display(), snapshot.config.inert_keys());
+    let config_check = match &snapshot.error {
+        Some(error) => broken_config(&ConfigError(format!("{error} (the last good config is in effect)"))),
+        None if data_dir(config, home).is_ok_and(|wanted| wanted != data) => check(
+            "config",
+            Health::Warn,
+            "data_dir has changed since the daemon started",
+            Some("run `tomo daemon restart`"),
+        ),
+        None if !inert.is_empty() => check(
+            "config",
+            Health::Warn,
+            format!("{path} sets what this version does not act on: {}", inert.join(", ")),
+            None,
+        ),
+        None if live.path().exists() => check("config", Health::Ok, path, None),
+        None => check("config", Health::Ok, format!("no file at {path}, so the defaults hold"), None),
+    };
+    let sandbox = check(
+        "sandbox",
+        Health::Warn,
+        "this version has none: a command that you allow runs with all of your access",
+        None,
+    );
+    vec![config_check, provider(config, model, env, net).await, data_folder(data), sandbox]
+}
+
+async fn provider(config: &Config, model: Option<&str>, env: &Env, net: &Net) -> Check {
+    let model = match choose(model, config, env, net).await {
+        Ok(choice) => choice.model,
+        Err(error) => return check("provider", Health::Fail, error, None),
+    };
+    match model.list(net, LISTING_LIMIT).await {
+        Ok(_) => check("provider", Health::Ok, format!("{} at {}", model.name, model.address()), None),
+        Err(error) => {
+            check("provider", if error.kind == Kind::BadKey { Health::Fail } else { Health::Warn }, error, None)
+        }
+    }
+}
+
+pub fn data_folder(folder: &Path) -> Check {
+    let probe = || {
+        tomo_protocol::create_private_dir(folder)?;
+        tempfile::tempfile_in(folder)?.write_all(b"probe")?;
+        folder.metadata()
+    };
+    let shown = folder.display();
+    match probe() {
+        Ok(metadata) if metadata.permissions().mode() & 0o077 == 0 => check("data folder", Health::Ok, shown, None),
+        Ok(_) => check(
+            "data folder",
+            Health::Warn,
+            format!("other users can look into {shown}"),
+            Some(&format!("run `chmod 700 {shown}`")),
+        ),
+        Err(error) => check(
+            "data folder",
+            Health::Fail,
+            format!("cannot write in {shown}: {error}"),
+            Some("free some space, or give this user the folder"),
+        ),
+    }
+}

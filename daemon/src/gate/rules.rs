@@ -1,0 +1,160 @@
+//! Whether a rule fits a path or a command, and how wide a grant may be.
+
+use std::path::Path;
+
+use tomo_protocol::{Verdict, text};
+
+use super::Places;
+use crate::config::Rule;
+use crate::model::{Grant, UNKNOWN};
+
+/// Programs that run whatever follows them.
+const WRAPPERS: &[&str] = &[
+    "sudo", "doas", "env", "command", "builtin", "exec", "nice", "nohup", "setsid", "stdbuf", "time", "timeout",
+    "watch", "xargs", "find", "busybox",
+];
+
+/// Programs whose arguments decide everything, so that a yes to one use says nothing about the next.
+const TOO_GENERAL: &[&str] = &[
+    "sh", "bash", "zsh", "dash", "fish", "awk", "sed", "rm", "mv", "cp", "dd", "ln", "tee", "chmod", "chown", "kill",
+    "curl", "wget", "ssh", "scp", "rsync", "nc",
+];
+
+/// Programs whose first argument names what they do.
+const WITH_SUBCOMMANDS: &[&str] = &[
+    "git",
+    "gh",
+    "cargo",
+    "rustup",
+    "go",
+    "npm",
+    "npx",
+    "pnpm",
+    "yarn",
+    "bun",
+    "deno",
+    "node",
+    "pip",
+    "pip3",
+    "uv",
+    "poetry",
+    "python",
+    "python3",
+    "ruby",
+    "perl",
+    "docker",
+    "podman",
+    "kubectl",
+    "systemctl",
+    "apt",
+    "apt-get",
+    "brew",
+    "aws",
+    "gcloud",
+    "terraform",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    No,
+    /// It depends on what the shell fills in, or on options before the subcommand.
+    Perhaps,
+    /// Through a wrapper such as `sudo`, or by the program's full path.
+    Indirectly,
+    AsWritten,
+}
+
+/// A pattern counts from the project, or from `~/` or `/`, and one that names a folder covers what is in it.
+pub fn fits_path(rule: &Rule, verdict: Verdict, path: &Path, places: &Places) -> bool {
+    let (Some(pattern), Some(glob)) = (&rule.pattern, &rule.glob) else { return true };
+    let holds_back = verdict != Verdict::Allow;
+    let base = match pattern.as_bytes() {
+        [b'~', b'/', ..] => &places.home,
+        [b'/', ..] => Path::new("/"),
+        // As in .gitignore a bare name counts at any depth, but only to hold back: an allow never reaches further than it reads.
+        _ if holds_back && !pattern.trim_end_matches('/').contains('/') => {
+            return path.iter().any(|name| glob.is_match(name));
+        }
+        [b'*', b'*', b'/', ..] if holds_back => Path::new("/"),
+        _ => &places.project,
+    };
+    path.strip_prefix(base).is_ok_and(|rest| rest.ancestors().any(|part| glob.is_match(part)))
+}
+
+pub fn fits_command(rule: &Rule, words: &[String]) -> Fit {
+    let Some(pattern) = &rule.pattern else { return Fit::AsWritten };
+    if matches(pattern, &words.join(" ")) {
+        return Fit::AsWritten;
+    }
+    let first = words.iter().position(|word| !is_assignment(word)).unwrap_or_default();
+    let wraps = words.get(first).is_some_and(|word| WRAPPERS.contains(&program(word)));
+    let starts = first..if wraps { words.len() } else { words.len().min(first + 1) };
+    // Wrappers do not nest deeper than this in real use, and the bound keeps a long line linear.
+    starts
+        .take(32)
+        .map(|start| fits_from(pattern, program(&words[start]), &words[start + 1..]))
+        .max()
+        .unwrap_or(Fit::No)
+}
+
+fn fits_from(pattern: &str, program: &str, arguments: &[String]) -> Fit {
+    let line = |arguments: &[String]| arguments.iter().fold(program.to_owned(), |line, word| line + " " + word);
+    let whole = line(arguments);
+    if matches(pattern, &whole) {
+        return Fit::Indirectly;
+    }
+    let fixed = pattern.split('*').next().unwrap_or_default();
+    let by_expansion =
+        whole.split_once(UNKNOWN).is_some_and(|(known, _)| fixed.starts_with(known) || known.starts_with(fixed));
+    let after_options = WITH_SUBCOMMANDS.contains(&program)
+        && arguments.first().is_some_and(|word| word.starts_with(['-', '+']))
+        && (1..arguments.len().min(16)).any(|skipped| matches(pattern, &line(&arguments[skipped..])));
+    if by_expansion || after_options { Fit::Perhaps } else { Fit::No }
+}
+
+/// `*` stands for any text. `ls *` also fits a bare `ls`.
+fn matches(pattern: &str, line: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let Some(mut rest) = pieces.next().and_then(|first| line.strip_prefix(first)) else {
+        return pattern.strip_suffix(" *") == Some(line);
+    };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    pieces.all(|piece| rest.split_once(piece).map(|(_, after)| rest = after).is_some()) && rest.ends_with(last)
+}
+
+pub fn program(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+pub fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_+".contains(c))
+    })
+}
+
+/// The leading words that a yes to this command may cover, or `None` if it covers only the exact line.
+pub fn grantable_prefix(words: &[String]) -> Option<Vec<String>> {
+    let name = program(words.first().filter(|word| !is_assignment(word))?);
+    let length = match words.get(1).map(String::as_str) {
+        _ if WRAPPERS.contains(&name) || TOO_GENERAL.contains(&name) => return None,
+        _ if !WITH_SUBCOMMANDS.contains(&name) => 1,
+        Some("-m") if name.starts_with("python") => 3,
+        Some(word) if !word.starts_with(['-', '+']) => 2,
+        _ => return None,
+    };
+    words.get(..length).filter(|prefix| prefix.iter().all(|word| !word.contains(UNKNOWN))).map(<[String]>::to_vec)
+}
+
+/// The grants, for a person to read.
+pub fn describe(grants: &[Grant]) -> String {
+    let describe = |grant: &Grant| match grant {
+        Grant::Tool(name) => format!("the {name} tool"),
+        Grant::Reads => "reading ordinary files".into(),
+        Grant::ReadFile(path) => format!("reading {}", path.display()),
+        Grant::WritesUnder(folder) => format!("writing ordinary files under {}", folder.display()),
+        Grant::WriteFile(path) => format!("writing {}", path.display()),
+        Grant::Prefix { words, .. } => format!("`{} …`", words.join(" ")),
+        Grant::Command { text, .. } => format!("exactly `{}`", text::one_line(text, 60)),
+    };
+    grants.iter().map(describe).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,339 @@
+//! Reading a command line with bash's grammar. Only node kinds known here count as understood.
+
+use tree_sitter::{Node, Parser};
+
+use super::Places;
+use super::rules::{is_assignment, program};
+use crate::model::{Access, Command, Effect, UNKNOWN};
+
+const MAX_DEPTH: usize = 48;
+
+/// Kinds that do nothing but hold other nodes.
+const STRUCTURE: &[&str] = &[
+    "program",
+    "list",
+    "pipeline",
+    "subshell",
+    "compound_statement",
+    "negated_command",
+    "redirected_statement",
+    "if_statement",
+    "elif_clause",
+    "else_clause",
+    "while_statement",
+    "do_group",
+    "variable_assignments",
+    "comment",
+];
+
+const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh"];
+
+/// Builtins that run text as shell, or change what later words mean.
+const INTERPRETING: &[&str] =
+    &["eval", "trap", "alias", "let", "hash", "enable", "mapfile", "readarray", "coproc", "compgen", "fc"];
+
+/// Builtins that take a variable's name, in which a subscript runs as shell.
+const NAMING: &[&str] =
+    &["printf", "read", "test", "[", "wait", "unset", "declare", "typeset", "local", "readonly", "export", "getopts"];
+
+/// What `text` would run and which files it would redirect, as far as that can be read from it.
+pub fn read_command(text: &str, access: Option<Access>, places: &Places) -> Command {
+    let mut reader =
+        Reader { command: Command { text: text.into(), access, ..Command::default() }, places, moved: false };
+    reader.script(text, 0);
+    reader.command
+}
+
+struct Reader<'a> {
+    command: Command,
+    places: &'a Places,
+    /// Whether the script may change folder, after which a relative path could be anything.
+    moved: bool,
+}
+
+fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+fn source<'a>(node: Node, script: &'a str) -> &'a str {
+    script.get(node.byte_range()).unwrap_or_default()
+}
+
+impl Reader<'_> {
+    fn script(&mut self, script: &str, depth: usize) {
+        let mut parser = Parser::new();
+        let tree =
+            parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(script, None));
+        // The grammar and bash disagree on odd blanks, and on a line continued in the middle of a word.
+        let has_odd_blank = script.chars().any(|c| c.is_control() && !"\t\n".contains(c));
+        let splits_word = script
+            .split("\\\n")
+            .collect::<Vec<_>>()
+            .split_last()
+            .is_some_and(|(_, before)| before.iter().any(|line| !line.ends_with([' ', '\t'])));
+        self.command.opaque |=
+            has_odd_blank || splits_word || tree.as_ref().is_none_or(|tree| tree.root_node().has_error());
+        if let Some(tree) = tree {
+            self.moved |= ["cd", "pushd", "popd"]
+                .iter()
+                .any(|name| script.split(|c: char| !c.is_alphanumeric()).any(|word| word == *name));
+            self.statement(tree.root_node(), script, depth);
+        }
+    }
+
+    fn statement(&mut self, node: Node, script: &str, depth: usize) {
+        if depth > MAX_DEPTH {
+            self.command.opaque = true;
+            return;
+        }
+        match node.kind() {
+            "command" | "declaration_command" | "unset_command" => self.simple_command(node, script, depth),
+            "variable_assignment" => {
+                let word = self.word(node, script, depth);
+                self.command.parts.push(vec![word]);
+            }
+            "for_statement" => {
+                for child in children(node) {
+                    match child.kind() {
+                        // A loop over `PATH` is an assignment to it.
+                        "variable_name" => self.command.opaque |= source(child, script).contains(char::is_uppercase),
+                        "do_group" => self.statement(child, script, depth + 1),
+                        _ => drop(self.word(child, script, depth + 1)),
+                    }
+                }
+            }
+            "test_command" if !source(node, script).starts_with("[[") => {
+                // `[` is an ordinary program, whatever the grammar makes of its operators.
+                let text = source(node, script);
+                self.command.opaque |= text.contains(['`', '(', '<', '>', '|', '&', ';', '{']) || text.contains("-v");
+                self.command.parts.push(vec!["[".into(), UNKNOWN.into()]);
+            }
+            "file_redirect" => self.redirection(node, script, depth),
+            "herestring_redirect" => {
+                children(node).into_iter().for_each(|child| drop(self.word(child, script, depth + 1)))
+            }
+            "heredoc_redirect" => self.here_document(node, script, depth),
+            kind => {
+                self.command.opaque |= !STRUCTURE.contains(&kind) || source(node, script).starts_with("((");
+                // Even what is not understood is searched, so that a denied command inside it is still denied.
+                children(node).into_iter().for_each(|child| self.statement(child, script, depth + 1));
+            }
+        }
+    }
+
+    fn simple_command(&mut self, node: Node, script: &str, depth: usize) {
+        let mut words = Vec::new();
+        let mut previous_end = None;
+        for child in node.children(&mut node.walk()) {
+            if child.kind().ends_with("_redirect") {
+                self.statement(child, script, depth + 1);
+            } else {
+                // To bash, two nodes with no blank between them are one word.
+                self.command.opaque |= previous_end == Some(child.start_byte());
+                words.push(self.word(child, script, depth + 1));
+            }
+            previous_end = Some(child.end_byte());
+        }
+        let name = words.iter().find(|word| !is_assignment(word)).map_or("", |word| program(word));
+        let has = |characters: &[char]| words.iter().skip(1).any(|word| word.contains(characters));
+        let takes_name = NAMING.contains(&name)
+            && (name != "printf" || words.get(1).is_some_and(|word| word.starts_with(['-', UNKNOWN])));
+        self.command.opaque |= name.contains(UNKNOWN)
+            || INTERPRETING.contains(&name)
+            || takes_name && (has(&['[']) || name != "export" && has(&[UNKNOWN]));
+        let shell = words.iter().position(|word| SHELLS.contains(&program(word))).map_or(&[][..], |at| &words[at..]);
+        if let Some(flag) =
+            shell.iter().position(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'))
+        {
+            // Unknown text is a control character, so it makes the inner script opaque.
+            shell.get(flag + 1).into_iter().for_each(|inner| self.script(inner, depth + 8));
+        }
+        self.command.parts.push(words);
+    }
+
+    fn redirection(&mut self, node: Node, script: &str, depth: usize) {
+        let operator = node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |child| child.kind());
+        let targets: Vec<_> = node.children_by_field_name("destination", &mut node.walk()).collect();
+        // The grammar takes arguments that follow a redirection for more targets.
+        self.command.opaque |= targets.len() > 1;
+        for target in targets {
+            let word = self.word(target, script, depth + 1);
+            let is_descriptor = operator.ends_with('&') && (word == "-" || word.chars().all(|c| c.is_ascii_digit()));
+            if is_descriptor || ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin"].contains(&word.as_str()) {
+                continue;
+            }
+            // Quoted, a tilde is a name; the path is then unknown rather than guessed.
+            let is_odd_tilde = word.starts_with('~') && !source(target, script).starts_with("~/");
+            let is_adrift = self.moved && !word.starts_with(['/', '~']);
+            match self.places.resolve(&word) {
+                Ok(path) if !word.contains(UNKNOWN) && !word.starts_with("/dev/") && !is_odd_tilde => {
+                    self.command.opaque |= is_adrift;
+                    self.command.redirections.push(if operator == "<" {
+                        Effect::Read(path)
+                    } else {
+                        Effect::Write(path)
+                    });
+                }
+                _ => self.command.opaque = true,
+            }
+        }
+    }
+
+    fn here_document(&mut self, node: Node, script: &str, depth: usize) {
+        let mut is_quoted = false;
+        for child in children(node) {
+            match child.kind() {
+                "heredoc_start" => is_quoted = source(child, script).contains(['\'', '"', '\\']),
+                // The grammar misses backticks in a body, so any expansion there is beyond it.
+                "heredoc_body" if is_quoted || !source(child, script).contains(['`', '$']) => {}
+                "heredoc_end" => {}
+                _ => self.statement(child, script, depth + 1),
+            }
+        }
+    }
+
+    /// The word as the program would get it.
+    fn word(&mut self, node: Node, script: &str, depth: usize) -> String {
+        let text = source(node, script);
+        if depth > MAX_DEPTH {
+            self.command.opaque = true;
+            return UNKNOWN.into();
+        }
+        match node.kind() {
+            "raw_string" => text.strip_prefix('\'').and_then(|text| text.strip_suffix('\'')).unwrap_or(text).into(),
+            "word" | "number" | "variable_name" if node.child_count() == 0 => self.unquoted(text),
+            "command_name" | "concatenation" | "variable_assignment" | "string" => self.joined(node, script, depth),
+            "simple_expansion" | "ansi_c_string" | "brace_expression" => UNKNOWN.into(),
+            "expansion" if text.chars().skip(2).all(|c| c.is_ascii_alphanumeric() || "_}".contains(c)) => {
+                UNKNOWN.into()
+            }
+            "command_substitution" | "process_substitution" => {
+                // Backslashes inside backticks are read twice, which the grammar does not do.
+                self.command.opaque |= text.starts_with('`') && text.contains('\\');
+                children(node).into_iter().for_each(|child| self.statement(child, script, depth + 1));
+                UNKNOWN.into()
+            }
+            _ if !node.is_named() => self.unquoted(text),
+            _ => {
+                self.statement(node, script, depth + 1);
+                self.command.opaque = true;
+                UNKNOWN.into()
+            }
+        }
+    }
+
+    /// A word made of pieces. Text between the named pieces is literal, and in a string so are its contents.
+    fn joined(&mut self, node: Node, script: &str, depth: usize) -> String {
+        let quote = usize::from(node.kind() == "string");
+        let (mut word, mut at) = (String::new(), node.start_byte() + quote);
+        let pieces = children(node).into_iter().filter(|child| child.kind() != "string_content").map(Some);
+        for piece in pieces.chain([None]) {
+            let end = piece.map_or(node.end_byte().saturating_sub(quote), |piece| piece.start_byte());
+            let literal = script.get(at..end).unwrap_or_default();
+            word += &if quote == 1 {
+                self.unescape(literal, |c| "$`\"\\\n".contains(c), "")
+            } else {
+                self.unquoted(literal)
+            };
+            if let Some(piece) = piece {
+                word += &self.word(piece, script, depth + 1);
+                at = piece.end_byte();
+            }
+        }
+        word
+    }
+
+    fn unquoted(&mut self, text: &str) -> String {
+        self.unescape(text, |_| true, "*?[{")
+    }
+
+    /// Removes the backslashes before what is `escapable`. An unescaped `expanding` character makes the rest unknown.
+    fn unescape(&mut self, text: &str, escapable: impl Fn(char) -> bool, expanding: &str) -> String {
+        let (mut word, mut characters) = (String::new(), text.chars().peekable());
+        while let Some(character) = characters.next() {
+            match character {
+                '\\' => match characters.next_if(|next| escapable(*next)) {
+                    Some('\n') => {}
+                    escaped => word.push(escaped.unwrap_or('\\')),
+                },
+                // The grammar should have made a node of these, so it has missed something.
+                '`' => self.command.opaque = true,
+                '$' if characters.peek().is_some_and(|next| next.is_alphanumeric() || "({[_".contains(*next)) => {
+                    self.command.opaque = true
+                }
+                ' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | '\'' | '"' if !expanding.is_empty() => {
+                    self.command.opaque = true
+                }
+                '$' if !expanding.is_empty() => word.push(UNKNOWN),
+                _ if expanding.contains(character) => word.push(UNKNOWN),
+                _ => word.push(character),
+            }
+        }
+        word
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Command {
+        read_command(
+            text,
+            None,
+            &Places { cwd: "/nowhere/project".into(), home: "/nowhere".into(), ..Places::default() },
+        )
+    }
+
+    #[test]
+    fn everyday_shell_is_understood_part_by_part() {
+        for (text, parts) in [
+            (r#"echo "a; b" 'c | d' e\ f"#, &["echo,a; b,c | d,e f"][..]),
+            ("ls . 2>/dev/null | wc -l && git status 2>&1", &["ls,.", "wc,-l", "git,status"]),
+            ("A=1 cargo test \\\n  --all # why", &["A=1,cargo,test,--all"]),
+            (r#"echo "now $(date +%F) in ${PWD}""#, &["date,+%F", "echo,now ? in ?"]),
+            ("for f in *.txt; do wc $f; done", &["wc,?"]),
+            ("if [ -f a ]; then r\"m\" a; fi", &["[,?", "rm,a"]),
+            ("bash -lc 'rm x'", &["rm,x", "bash,-lc,rm x"]),
+            ("git commit -m \"$(cat <<'EOF'\nFix `it`\nEOF\n)\"", &["cat", "git,commit,-m,?"]),
+            ("export A=b; python3 -c \"\nprint('\\n')\n\"", &["export,A=b", "python3,-c,\nprint('\\n')\n"]),
+        ] {
+            let command = read(text);
+            let got: Vec<_> = command.parts.iter().map(|words| words.join(",").replace(UNKNOWN, "?")).collect();
+            assert_eq!((got, command.opaque), (parts.iter().map(|part| part.to_string()).collect(), false), "{text}");
+        }
+    }
+
+    #[test]
+    fn redirections_are_file_effects() {
+        let expected = [Effect::Read("/nowhere/in".into()), Effect::Write("/nowhere/project/out".into())];
+        assert_eq!(read("sort < ~/in >> out").redirections, expected);
+    }
+
+    #[test]
+    fn what_could_hide_a_command_is_opaque() {
+        for text in [
+            "cat <<EOF\n`touch x`\nEOF",
+            "echo ${a:-`touch x`}",
+            "echo $((a))",
+            "$cmd x",
+            "{touch,x}",
+            "/bin/to?ch x",
+            "eval 'touch x'",
+            "ec\\\nho x",
+            "echo a\rb",
+            "echo 'open",
+            "f() { ls; }; f",
+            "echo > out touch",
+            "echo > $file",
+            "cd /; echo > x",
+            "echo > /dev/tcp/host.test/80",
+            "printf -v 'a[$(touch x)]' b",
+            "sh -c \"$script\"",
+            "[[ a -eq b ]]",
+            &format!("{}ls{}", "( ".repeat(5000), " )".repeat(5000)),
+        ] {
+            assert!(read(text).opaque, "{text}");
+        }
+    }
+}

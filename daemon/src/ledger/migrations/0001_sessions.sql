@@ -1,0 +1,52 @@
+CREATE TABLE sessions (
+    id        INTEGER PRIMARY KEY,
+    name      TEXT,
+    channel   TEXT NOT NULL,
+    keep      TEXT NOT NULL,
+    title     TEXT NOT NULL,
+    cwd       TEXT NOT NULL,
+    messages  INTEGER NOT NULL DEFAULT 0,
+    -- Times are milliseconds since 1970, in UTC.
+    created   INTEGER NOT NULL,
+    updated   INTEGER NOT NULL,
+    -- The turn that has no end yet. After a crash this is all that recovery looks at.
+    open_turn INTEGER
+) STRICT;
+CREATE UNIQUE INDEX sessions_by_name ON sessions (name) WHERE name IS NOT NULL;
+CREATE INDEX sessions_to_recover ON sessions (id) WHERE open_turn IS NOT NULL OR keep = 'temporary';
+
+CREATE TABLE events (
+    id      INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    seq     INTEGER NOT NULL,
+    turn    INTEGER NOT NULL,
+    time    INTEGER NOT NULL,
+    kind    TEXT NOT NULL,
+    body    TEXT NOT NULL,
+    UNIQUE (session, seq)
+) STRICT;
+
+-- Text that many sessions share, stored once under its SHA-256.
+CREATE TABLE objects (
+    hash  TEXT PRIMARY KEY,
+    -- How many events name it.
+    uses  INTEGER NOT NULL,
+    body  TEXT NOT NULL
+) STRICT;
+
+-- `hash` is SHA-256 over the previous hash, `seq` in decimal and `body`.
+CREATE TABLE audit (
+    seq  INTEGER PRIMARY KEY,
+    hash TEXT NOT NULL,
+    body TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE grants (
+    id      INTEGER PRIMARY KEY AUTOINCREMENT,
+    project TEXT NOT NULL,
+    -- Null for a grant that holds in every session.
+    session INTEGER REFERENCES sessions ON DELETE CASCADE,
+    created INTEGER NOT NULL,
+    body    TEXT NOT NULL
+) STRICT;
+CREATE INDEX grants_by_holder ON grants (session, project);

@@ -1,0 +1,191 @@
+//! The SQLite file that holds sessions, the audit chain and grants.
+//!
+//! A commit takes microseconds and survives the daemon's death, so writes are plain calls. Surviving a power cut
+//! takes a sync, which callers ask for before an effect.
+
+mod audit;
+mod ending;
+mod events;
+mod grants;
+mod migrate;
+mod sessions;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode};
+use tomo_protocol::{Code, Fault, Time};
+
+pub use audit::AuditRow;
+pub use events::Wanted;
+pub use grants::{Holder, StoredGrant};
+pub use migrate::inspect;
+pub use sessions::{NewSession, SessionRow};
+pub use watch::Topic;
+
+use crate::model::{Record, SessionId};
+
+pub const FILE_NAME: &str = "tomo.db";
+
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    #[error(
+        "the ledger cannot be written because the disk is full or failing ({0}); free some space and send the message again"
+    )]
+    Disk(String),
+    #[error("the ledger is in format {found}, and this tomod knows only up to {known}; upgrade tomo")]
+    Newer { found: u32, known: u32 },
+    #[error("the ledger is damaged ({0}); bring back a backup with `tomo restore`")]
+    Damaged(String),
+    #[error("the ledger cannot be used: {0}")]
+    Other(String),
+}
+
+pub type Result<T> = std::result::Result<T, LedgerError>;
+
+pub struct Ledger {
+    path: PathBuf,
+    connection: Mutex<Connection>,
+    /// The write-ahead log, to sync from another thread. SQLite keeps no lock on this file, so a second handle is safe.
+    log: Arc<File>,
+    /// Endings that a full disk refused. Readers see them, and the session's next turn stores them first.
+    unsaved: Mutex<HashMap<SessionId, Vec<Record>>>,
+    watchers: watch::Watchers,
+}
+
+/// One transaction.
+pub struct Writer<'a> {
+    connection: &'a Connection,
+    changed: Vec<Topic>,
+}
+
+impl Ledger {
+    /// Opens or creates the ledger, migrates it, and ends the turns that a crash left open.
+    pub fn open(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            // SQLite gives its log the mode of this file.
+            tomo_protocol::private_file().open(path)?;
+        }
+        let mut connection = Connection::open(path)?;
+        connection.set_prepared_statement_cache_capacity(48);
+        migrate::refuse_newer(&connection, migrate::MIGRATIONS)?;
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
+             PRAGMA cache_size = -512; PRAGMA journal_size_limit = 8388608;",
+        )?;
+        migrate::run(&mut connection, path, migrate::MIGRATIONS)?;
+        let ledger = Self {
+            log: Arc::new(File::open(format!("{}-wal", connection.path().unwrap_or_default()))?),
+            path: path.to_owned(),
+            connection: Mutex::new(connection),
+            unsaved: Mutex::default(),
+            watchers: watch::Watchers::default(),
+        };
+        ledger.recover()?;
+        Ok(ledger)
+    }
+
+    /// Commits all of `work` or none of it, then wakes those who follow what changed.
+    pub fn write<T>(&self, work: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let connection = self.connection.lock();
+        let mut writer = Writer { connection: &connection, changed: Vec::new() };
+        connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+        let value = work(&mut writer)?;
+        connection.prepare_cached("COMMIT")?.execute([])?;
+        writer.changed.iter().for_each(|topic| self.watchers.wake(*topic));
+        Ok(value)
+    }
+
+    /// Returns when everything committed so far would survive a power cut.
+    pub async fn sync(&self) -> Result<()> {
+        let log = self.log.clone();
+        Ok(tokio::task::spawn_blocking(move || log.sync_data()).await.map_err(std::io::Error::other)??)
+    }
+
+    /// Writes a consistent copy while turns go on. It blocks, so call it off the runtime's thread.
+    pub fn copy_to(&self, target: &Path) -> Result<()> {
+        migrate::copy(&Connection::open(&self.path)?, target)
+    }
+
+    /// Folds the log into the main file, so that the file alone is whole and nothing erased lingers in the log.
+    pub fn checkpoint(&self) -> Result<()> {
+        Ok(self.connection.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+}
+
+impl Writer<'_> {
+    fn execute(&self, sql: &str, params: impl rusqlite::Params) -> Result<usize> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn touch(&mut self, topic: Topic) {
+        if !self.changed.contains(&topic) {
+            self.changed.push(topic);
+        }
+    }
+}
+
+impl Drop for Writer<'_> {
+    /// Undoes a transaction that failed or panicked.
+    fn drop(&mut self) {
+        if !self.connection.is_autocommit()
+            && let Err(error) = self.connection.execute_batch("ROLLBACK")
+        {
+            tracing::error!("a failed transaction could not be rolled back: {error}");
+        }
+    }
+}
+
+/// Every row that `sql` gives, each through `convert`.
+fn rows<T>(
+    connection: &Connection,
+    sql: &str,
+    params: impl rusqlite::Params,
+    convert: impl FnMut(&rusqlite::Row) -> Result<T>,
+) -> Result<Vec<T>> {
+    connection.prepare_cached(sql)?.query_and_then(params, convert)?.collect()
+}
+
+fn json<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(row.get_ref(column)?.as_str().map_err(rusqlite::Error::from)?)?)
+}
+
+fn time(row: &rusqlite::Row, column: usize) -> Result<Time> {
+    Ok(Time::from_timestamp_millis(row.get(column)?).unwrap_or_default())
+}
+
+impl From<rusqlite::Error> for LedgerError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Disk(error.to_string()),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+impl From<std::io::Error> for LedgerError {
+    fn from(error: std::io::Error) -> Self {
+        use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        let is_full = matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge);
+        if is_full { Self::Disk(error.to_string()) } else { Self::Other(error.to_string()) }
+    }
+}
+
+impl From<serde_json::Error> for LedgerError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Other(format!("a record is not valid: {error}"))
+    }
+}
+
+impl From<LedgerError> for Fault {
+    fn from(error: LedgerError) -> Self {
+        Code::Storage.because(error)
+    }
+}

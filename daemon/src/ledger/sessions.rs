@@ -1,0 +1,120 @@
+//! The table of sessions, and the start of a turn.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::params;
+use tomo_protocol::{Keep, Time, text};
+
+use super::{Ledger, LedgerError, Result, Topic, Writer, rows, time};
+use crate::model::{Event, Input, SessionId, TurnId};
+
+const COLUMNS: &str = "SELECT id, name, channel, keep, title, cwd, messages, created, updated FROM sessions";
+
+#[derive(Debug, Clone)]
+pub struct SessionRow {
+    pub id: SessionId,
+    pub name: Option<String>,
+    pub channel: String,
+    pub keep: Keep,
+    pub title: String,
+    pub cwd: PathBuf,
+    pub messages: u64,
+    pub created: Time,
+    pub updated: Time,
+}
+
+#[derive(Debug, Clone)]
+pub struct NewSession {
+    pub name: Option<String>,
+    pub channel: String,
+    pub keep: Keep,
+}
+
+fn session_row(row: &rusqlite::Row) -> Result<SessionRow> {
+    Ok(SessionRow {
+        id: SessionId(row.get(0)?),
+        name: row.get(1)?,
+        channel: row.get(2)?,
+        keep: row.get::<_, String>(3)?.parse().map_err(|error| LedgerError::Damaged(format!("{error}")))?,
+        title: row.get(4)?,
+        cwd: row.get::<_, String>(5)?.into(),
+        messages: row.get(6)?,
+        created: time(row, 7)?,
+        updated: time(row, 8)?,
+    })
+}
+
+impl Ledger {
+    pub fn sessions(&self, all: bool) -> Result<Vec<SessionRow>> {
+        let sql = format!("{COLUMNS} WHERE ? OR keep = 'listed' ORDER BY updated DESC");
+        rows(&self.connection.lock(), &sql, [all], session_row)
+    }
+
+    /// The session with this name, or else up to two whose id begins this way.
+    pub fn find_sessions(&self, name_or_id: &str) -> Result<Vec<SessionRow>> {
+        let connection = self.connection.lock();
+        let named = rows(&connection, &format!("{COLUMNS} WHERE name = ?"), [name_or_id], session_row)?;
+        match SessionId::starting_with(name_or_id) {
+            Some(ids) if named.is_empty() => {
+                rows(&connection, &format!("{COLUMNS} WHERE id BETWEEN ? AND ? LIMIT 2"), ids.into_inner(), session_row)
+            }
+            _ => Ok(named),
+        }
+    }
+
+    pub fn has_session(&self, session: SessionId) -> Result<bool> {
+        Ok(self.connection.lock().prepare_cached("SELECT 1 FROM sessions WHERE id = ?")?.exists([session.0])?)
+    }
+
+    /// Stores a turn's first input, `then` more events, and with `new` its session too.
+    pub fn begin_turn(
+        &self,
+        session: SessionId,
+        new: Option<&NewSession>,
+        cwd: &Path,
+        input: Input,
+        then: &[Event],
+    ) -> Result<TurnId> {
+        self.save_ending(session)?;
+        self.write(|writer| {
+            if let Some(new) = new {
+                writer.execute(
+                    "INSERT INTO sessions (id, name, channel, keep, title, cwd, created, updated) VALUES (?1, ?2, ?3, ?4, ?5, '', ?6, ?6)",
+                    params![session.0, new.name, new.channel, new.keep.as_str(), text::one_line(&input.text, 80), chrono::Utc::now().timestamp_millis()],
+                )?;
+            }
+            let turn = TurnId { session, seq: super::events::next_seq(writer.connection, session)? };
+            writer.append_input(turn, input)?;
+            then.iter().try_for_each(|event| writer.append(turn, event).map(drop))?;
+            writer.execute("UPDATE sessions SET open_turn = ?, cwd = ? WHERE id = ?", params![turn.seq, cwd.to_string_lossy(), session.0])?;
+            Ok(turn)
+        })
+    }
+
+    /// Erases a session so that its text is in no file of the ledger.
+    pub fn remove_session(&self, session: SessionId) -> Result<()> {
+        self.write(|writer| {
+            writer.release_objects(session)?;
+            writer.touch(Topic::Session(session));
+            writer.execute("DELETE FROM sessions WHERE id = ?", [session.0])
+        })?;
+        self.unsaved.lock().remove(&session);
+        self.checkpoint()
+    }
+
+    /// The sessions that were meant to go when their client did.
+    pub fn temporary_sessions(&self) -> Result<Vec<SessionId>> {
+        let sql = "SELECT id FROM sessions WHERE keep = 'temporary'";
+        rows(&self.connection.lock(), sql, [], |row| Ok(SessionId(row.get(0)?)))
+    }
+}
+
+impl Writer<'_> {
+    /// Stores an input with the labels that it brings.
+    pub fn append_input(&mut self, turn: TurnId, input: Input) -> Result<u64> {
+        let labels = input.labels();
+        let seq = self.append(turn, &Event::Input(input))?;
+        labels.iter().try_for_each(|label| self.append(turn, &Event::Label(*label)).map(drop))?;
+        Ok(seq)
+    }
+}

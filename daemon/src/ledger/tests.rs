@@ -1,0 +1,139 @@
+use std::path::Path;
+
+use proptest::prelude::*;
+use tomo_protocol::{CallOutcome, Keep, TurnStatus, Usage};
+
+use super::*;
+use crate::model::*;
+
+fn begin(ledger: &Ledger, session: SessionId, is_new: bool, text: &str) -> Result<TurnId> {
+    let new = NewSession { name: None, channel: "test".into(), keep: Keep::Listed };
+    ledger.begin_turn(
+        session,
+        is_new.then_some(&new),
+        Path::new("/"),
+        Input { text: text.into(), ..Input::default() },
+        &[],
+    )
+}
+
+fn all_events(ledger: &Ledger, session: SessionId) -> Vec<Event> {
+    let mut events = Vec::new();
+    ledger.replay(session, 0, Wanted::All, |record| events.push(record.event)).unwrap();
+    events
+}
+
+/// The events of rounds that stream some text and then make that many calls.
+fn rounds(calls_by_round: &[usize]) -> Vec<Event> {
+    let mut events = vec![Event::Briefing(Briefing::default())];
+    for (round, &count) in calls_by_round.iter().enumerate() {
+        let ids: Vec<_> = (0..count).map(|call| format!("c{round}_{call}")).collect();
+        let calls = ids.iter().map(|id| Block::Call(ToolCall { id: id.clone(), ..ToolCall::default() }));
+        let blocks = [Block::Text(format!("said {round}"))].into_iter().chain(calls).collect();
+        events.extend([Event::Delta("said ".into()), Event::Delta(round.to_string())]);
+        events.push(Event::Reply(Reply { model: ModelName::default(), blocks, usage: Usage::default() }));
+        for call in ids {
+            let (tool, summary) = (String::new(), String::new());
+            events.push(Event::ToolStart {
+                call: call.clone(),
+                tool: tool.clone(),
+                summary: summary.clone(),
+                audit: 0,
+            });
+            events.push(Event::ToolResult(ToolResult {
+                call,
+                tool,
+                summary,
+                outcome: CallOutcome::Done,
+                output: "ok".into(),
+                image: None,
+            }));
+        }
+    }
+    events
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, ..seeded() })]
+
+    #[test]
+    fn a_crash_at_any_point_leaves_a_whole_turn(calls in prop::collection::vec(0..3usize, 1..4), crash: prop::sample::Index) {
+        let scratch = tempfile::tempdir().unwrap();
+        let (path, session) = (scratch.path().join(FILE_NAME), SessionId::random());
+        let mut stored = rounds(&calls);
+        stored.truncate(crash.index(stored.len() + 1));
+        let ledger = Ledger::open(&path).unwrap();
+        let turn = begin(&ledger, session, true, "hello").unwrap();
+        for event in &stored {
+            ledger.append(turn, event).unwrap();
+        }
+        drop(ledger);
+
+        let ledger = Ledger::open(&path).unwrap();
+        let events = all_events(&ledger, session);
+        prop_assert_eq!(ledger.outcome(turn).unwrap().map(|outcome| outcome.status), Some(TurnStatus::Interrupted));
+        let (mut streamed, mut kept, mut asked, mut answered) = (String::new(), String::new(), Vec::new(), Vec::new());
+        for event in &stored {
+            if let Event::Delta(text) = event {
+                streamed += text;
+            }
+        }
+        for event in &events {
+            match event {
+                Event::Delta(_) => prop_assert!(false, "a delta outlived its turn"),
+                Event::Reply(reply) => {
+                    kept += &reply.text();
+                    asked.extend(reply.calls().map(|call| call.id.clone()));
+                }
+                Event::ToolResult(result) => {
+                    let started = stored.iter().any(|event| matches!(event, Event::ToolStart { call, .. } if *call == result.call));
+                    let expected = if stored.contains(event) { CallOutcome::Done } else if started { CallOutcome::Unknown } else { CallOutcome::Skipped };
+                    prop_assert_eq!(result.outcome, expected);
+                    answered.push(result.call.clone());
+                }
+                _ => {}
+            }
+        }
+        prop_assert_eq!(kept, streamed);
+        prop_assert_eq!(answered, asked);
+
+        drop(ledger);
+        prop_assert_eq!(all_events(&Ledger::open(&path).unwrap(), session), events, "recovery must happen once");
+    }
+}
+
+#[test]
+fn an_ending_that_the_disk_refuses_is_seen_at_once_and_stored_later() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (ledger, session) = (Ledger::open(&scratch.path().join(FILE_NAME)).unwrap(), SessionId::random());
+    let turn = begin(&ledger, session, true, "hello").unwrap();
+    let limit_pages = |pages: u32| ledger.connection.lock().pragma_update(None, "max_page_count", pages).unwrap();
+    limit_pages(1);
+
+    let outcome = ledger.end_turn(turn, TurnStatus::Failed, Some("x".repeat(100_000)));
+    assert_eq!(ledger.outcome(turn).unwrap().as_ref(), Some(&outcome));
+    assert!(matches!(begin(&ledger, session, false, "too soon"), Err(LedgerError::Disk(_))));
+
+    limit_pages(1_000_000);
+    begin(&ledger, session, false, "again").unwrap();
+    let kinds: Vec<_> = all_events(&ledger, session).iter().map(Event::kind).collect();
+    assert_eq!(kinds, ["input", "turn_end", "input"]);
+}
+
+#[test]
+fn a_shared_prefix_lasts_until_its_last_session_goes() {
+    let scratch = tempfile::tempdir().unwrap();
+    let ledger = Ledger::open(&scratch.path().join(FILE_NAME)).unwrap();
+    let sessions = [SessionId::random(), SessionId::random()];
+    for session in sessions {
+        let turn = begin(&ledger, session, true, "hello").unwrap();
+        ledger
+            .write(|writer| writer.append_prefix(turn, &Prefix { system: "shared".into(), tools: Vec::new() }))
+            .unwrap();
+    }
+    let Some(Event::Prefix { object }) = all_events(&ledger, sessions[0]).pop() else { panic!("no prefix") };
+    ledger.remove_session(sessions[0]).unwrap();
+    assert_eq!(ledger.prefix(&object).unwrap().system, "shared");
+    ledger.remove_session(sessions[1]).unwrap();
+    assert!(ledger.prefix(&object).is_err());
+}

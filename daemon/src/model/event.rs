@@ -1,0 +1,117 @@
+//! What the ledger stores about a session.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tomo_protocol::{Approval, Decision, Label, Mode, Step, Time, TurnOutcome};
+
+use super::{Image, ModelName, Reply, ToolResult, TurnId};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Record {
+    pub seq: u64,
+    pub turn: TurnId,
+    pub time: Time,
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// A message from the person. The model sees it from the next briefing on.
+    Input(Input),
+    Briefing(Briefing),
+    /// From here on requests begin with this stored prefix.
+    Prefix {
+        object: String,
+    },
+    /// Part of a reply. Deltas are deleted when their reply is stored.
+    Delta(String),
+    Reply(Reply),
+    Question(Approval),
+    Answer {
+        approval: String,
+        decision: Decision,
+    },
+    /// The intent to run a call, with the number of the audit record that allowed it.
+    ToolStart {
+        call: String,
+        tool: String,
+        summary: String,
+        audit: u64,
+    },
+    ToolResult(ToolResult),
+    Plan(Vec<Step>),
+    Label(Label),
+    Notice(String),
+    Drop(Dropped),
+    TurnEnd(TurnOutcome),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+/// Hands the waiting inputs to the model, with the time and whatever else has changed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Briefing {
+    pub text: String,
+    pub model: ModelName,
+    pub situation: Situation,
+}
+
+/// What the model has been told about where it works.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Situation {
+    pub cwd: PathBuf,
+    pub mode: Mode,
+    /// A digest of the project's instructions.
+    pub instructions: String,
+}
+
+/// Something that later requests leave out. The ledger keeps it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dropped {
+    /// The messages with these sequence numbers, but for those in `except`.
+    Messages {
+        range: std::ops::Range<u64>,
+        except: Vec<u64>,
+    },
+    SignedReasoning,
+    Images,
+}
+
+impl Event {
+    /// The ledger's `kind` column, which lets queries skip what they do not need.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Input(_) => "input",
+            Self::Briefing(_) => "briefing",
+            Self::Prefix { .. } => "prefix",
+            Self::Delta(_) => "delta",
+            Self::Reply(_) => "reply",
+            Self::Question(_) => "question",
+            Self::Answer { .. } => "answer",
+            Self::ToolStart { .. } => "tool_start",
+            Self::ToolResult(_) => "tool_result",
+            Self::Plan(_) => "plan",
+            Self::Label(_) => "label",
+            Self::Notice(_) => "notice",
+            Self::Drop(_) => "drop",
+            Self::TurnEnd(_) => "turn_end",
+        }
+    }
+}
+
+impl Input {
+    /// Piped text is the owner's to see, but anyone may have written it.
+    pub fn labels(&self) -> &'static [Label] {
+        if self.attachment.is_some() { &[Label::Untrusted, Label::Private] } else { &[] }
+    }
+}

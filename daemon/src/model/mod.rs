@@ -1,0 +1,39 @@
+//! The daemon's own vocabulary. The serde form of these types is the ledger's format, so changing one needs a migration.
+
+mod audit;
+mod effect;
+mod env;
+mod event;
+pub mod files;
+mod ids;
+mod image;
+mod message;
+
+pub use audit::*;
+pub use effect::*;
+pub use env::*;
+pub use event::*;
+pub use ids::*;
+pub use image::*;
+pub use message::*;
+
+/// The nearest of `names` to a mistyped `word`, if any is near.
+pub fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = tomo_protocol::text::head(word, 64).to_lowercase();
+    let scored = names.into_iter().map(|name| (strsim::normalized_damerau_levenshtein(&word, name), name));
+    scored.filter(|(score, _)| *score >= 0.4).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// What to say after "unknown": the nearest name, or else all of them.
+pub fn suggestion(word: &str, names: &[&str]) -> String {
+    match nearest(word, names.iter().copied()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => format!("expected one of: {}", names.join(", ")),
+    }
+}
+
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

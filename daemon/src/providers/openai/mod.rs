@@ -1,0 +1,28 @@
+//! OpenAI's Chat Completions, and the many servers that imitate it.
+
+mod reply;
+mod request;
+
+use reqwest::RequestBuilder;
+
+use super::{Decoder, Model, Prompt, Provider};
+
+pub struct ChatCompletions;
+
+impl Provider for ChatCompletions {
+    fn paths(&self) -> (&'static str, &'static str) {
+        ("chat/completions", "models")
+    }
+
+    fn sign(&self, request: RequestBuilder, model: &Model) -> RequestBuilder {
+        model.with_key(request, "authorization", "Bearer ")
+    }
+
+    fn body(&self, model: &Model, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {
+        serde_json::to_vec(&request::build(model, prompt))
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<reply::Gathered>::default()
+    }
+}

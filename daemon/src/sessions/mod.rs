@@ -1,0 +1,144 @@
+//! The sessions that have a turn running: one task each, which input can join and a cancel can stop.
+
+mod live;
+mod submit;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tomo_protocol::{Code, Fault, TurnOutcome, TurnStatus};
+
+pub use submit::Submission;
+
+use crate::ledger::SessionRow;
+use crate::model::{SessionId, TurnId};
+use crate::turn::Services;
+use live::Live;
+
+pub struct Sessions {
+    pub services: Arc<Services>,
+    /// The daemon's own files and folders, resolved, which no tool may touch.
+    own_paths: Vec<PathBuf>,
+    /// Holds a folder of spilled output for each session.
+    output: PathBuf,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    live: HashMap<SessionId, Arc<Live>>,
+    is_stopping: bool,
+}
+
+impl Sessions {
+    pub fn new(services: Arc<Services>, own_paths: Vec<PathBuf>, output: PathBuf) -> Self {
+        Self { services, own_paths, output, state: Mutex::default() }
+    }
+
+    pub fn own_paths(&self) -> &[PathBuf] {
+        &self.own_paths
+    }
+
+    pub fn running_count(&self) -> usize {
+        self.state.lock().live.len()
+    }
+
+    pub fn running_turn(&self, session: SessionId) -> Option<TurnId> {
+        self.live(session).map(|live| live.turn)
+    }
+
+    /// The running turn that a credential belongs to.
+    pub fn turn_of(&self, credential: &str) -> Option<TurnId> {
+        // Digests are compared, so the time taken says nothing about the credential.
+        let digest = crate::model::digest(&[credential.as_bytes()]);
+        self.state.lock().live.values().find(|live| live.credential_digest == digest).map(|live| live.turn)
+    }
+
+    fn live(&self, session: SessionId) -> Option<Arc<Live>> {
+        self.state.lock().live.get(&session).cloned()
+    }
+
+    fn lookup(&self, name_or_id: &str) -> Result<Option<SessionRow>, Fault> {
+        let mut found = self.services.ledger.find_sessions(name_or_id)?;
+        if found.len() > 1 {
+            return Err(
+                Code::Invalid.because(format!("more than one session's id begins with {name_or_id}; give more of it"))
+            );
+        }
+        Ok(found.pop())
+    }
+
+    pub fn find(&self, name_or_id: &str) -> Result<SessionRow, Fault> {
+        let shown = tomo_protocol::text::one_line(name_or_id, 80);
+        self.lookup(name_or_id)?.ok_or_else(|| {
+            Code::NotFound.because(format!("there is no session `{shown}`; `tomo sessions --all` lists them"))
+        })
+    }
+
+    pub async fn wait(&self, turn: TurnId) -> Result<TurnOutcome, Fault> {
+        match self.live(turn.session).filter(|live| live.turn == turn) {
+            Some(live) => Ok(live.ended().await),
+            None => self
+                .services
+                .ledger
+                .outcome(turn)?
+                .ok_or_else(|| Code::NotFound.because(format!("there is no turn {turn}"))),
+        }
+    }
+
+    /// Cancelling a turn that has ended changes nothing, and gives its outcome.
+    pub async fn cancel(&self, turn: TurnId) -> Result<TurnOutcome, Fault> {
+        if let Some(live) = self.live(turn.session).filter(|live| live.turn == turn) {
+            live.stop(TurnStatus::Cancelled);
+        }
+        self.wait(turn).await
+    }
+
+    pub fn remove(&self, session: SessionId) -> Result<(), Fault> {
+        let state = self.state.lock();
+        if let Some(live) = state.live.get(&session) {
+            let cancel = format!(r#"tomo rpc turn.cancel '{{"turn":"{}"}}'"#, live.turn);
+            return Err(
+                Code::Busy.because(format!("the session has a turn running; wait for it, or stop it with {cancel}"))
+            );
+        }
+        self.services.ledger.remove_session(session)?;
+        match std::fs::remove_dir_all(self.output.join(session.to_string())) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(Code::Storage.because(format!("its tool output stays: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes a temporary session once it is idle.
+    pub async fn discard(&self, session: SessionId) {
+        while let Some(live) = self.live(session) {
+            live.ended().await;
+        }
+        if let Err(error) = self.remove(session) {
+            tracing::error!("the temporary session {session} stays until the next start: {error}");
+        }
+    }
+
+    /// Takes no more input, unless `if_idle` and a turn is running.
+    pub fn refuse_input(&self, if_idle: bool) -> Result<(), Fault> {
+        let mut state = self.state.lock();
+        if if_idle && !state.live.is_empty() {
+            return Err(Code::Busy.because("a turn is running"));
+        }
+        state.is_stopping = true;
+        Ok(())
+    }
+
+    /// Interrupts every turn, and returns when their endings are stored.
+    pub async fn interrupt_all(&self) {
+        let all: Vec<_> = self.state.lock().live.values().cloned().collect();
+        all.iter().for_each(|live| live.stop(TurnStatus::Interrupted));
+        for live in all {
+            live.ended().await;
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Running a command.
+
+use std::io;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::Deserialize;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+use tomo_protocol::Class;
+
+use super::capture::Capture;
+use super::{Context, Definition, Output, Tool, invalid, parse};
+use crate::gate::{Permit, Places, read_command};
+use crate::model::{Access, Effect};
+use crate::process::Exit;
+
+const DEFAULT_SECONDS: u32 = 120;
+/// The kernel takes no longer argument.
+const MAX_COMMAND_BYTES: usize = 127 << 10;
+/// The most that a pipe can hold.
+const PIPE_BYTES: usize = 1 << 20;
+
+pub const BASH: Definition = Definition {
+    name: "bash",
+    class: Class::Exec,
+    description: "Run a command in a fresh shell with no stdin. Default timeout 120 s. Background processes end with the turn.",
+    parameters: r#"{"type":"object","properties":{"command":{"type":"string"},"timeout_seconds":{"type":"integer"},"access":{"type":"string","enum":["network","full"],"description":"Only after a sandbox blocked it"}},"required":["command"]}"#,
+    parse: parse::<Bash>,
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Bash {
+    command: String,
+    timeout_seconds: Option<NonZeroU32>,
+    access: Option<Access>,
+}
+
+impl Tool for Bash {
+    fn input(&self) -> String {
+        self.command.clone()
+    }
+
+    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>> {
+        match &self.command {
+            command if command.trim().is_empty() => Err(invalid("the command is empty")),
+            command if command.contains('\0') => Err(invalid("a command cannot hold a NUL character")),
+            command if command.len() > MAX_COMMAND_BYTES => {
+                Err(invalid("a command can be 127 KiB at most; write a script and run that"))
+            }
+            command => Ok(vec![Effect::Run(read_command(command, self.access, places))]),
+        }
+    }
+
+    fn run(self: Arc<Self>, permit: Permit, context: &Context) -> BoxFuture<'_, io::Result<Output>> {
+        Box::pin(async move {
+            let seconds = self.timeout_seconds.map_or(DEFAULT_SECONDS, NonZeroU32::get);
+            let (mut job, mut pipe) =
+                context.jobs.spawn(&permit, &context.places.cwd, &context.env, &context.credential)?;
+            let mut capture = Capture::new(&context.places.output);
+            let mut buffer = vec![0; 64 << 10];
+            let exit = {
+                let mut exit =
+                    std::pin::pin!(tokio::time::timeout(Duration::from_secs(seconds.into()), job.shell_exit()));
+                loop {
+                    tokio::select! {
+                        biased;
+                        exit = &mut exit => break exit,
+                        Ok(count @ 1..) = pipe.read(&mut buffer) => capture.push(&buffer[..count]).await,
+                    }
+                }
+            };
+            if !matches!(exit, Ok(Ok(_))) {
+                job.end().await;
+            }
+            drain(&pipe, &mut buffer, &mut capture).await;
+            // What stays in the background must neither block on a full pipe nor die of a closed one.
+            tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
+
+            let text = capture.finish().await;
+            let ending = match exit {
+                Ok(Ok(Exit::Code(0))) => return Ok(Output::success(text)),
+                Ok(Ok(Exit::Code(code))) => format!("exit code {code}"),
+                Ok(Ok(Exit::Signal(signal))) => format!("killed by signal {signal}"),
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => format!("timed out after {seconds} s and was killed; timeout_seconds allows more"),
+            };
+            Ok(Output::failure(format!(
+                "{text}{}[{ending}]",
+                if text.is_empty() || text.ends_with('\n') { "" } else { "\n" }
+            )))
+        })
+    }
+}
+
+/// Takes what the shell wrote before it ended, without waiting for anything in the background.
+async fn drain(pipe: &pipe::Receiver, buffer: &mut [u8], capture: &mut Capture<'_>) {
+    let mut taken = 0;
+    // Straight from the descriptor, as the runtime may not have noticed yet that it is readable.
+    while taken < PIPE_BYTES
+        && let Ok(count @ 1..) = nix::unistd::read(pipe, buffer)
+    {
+        capture.push(&buffer[..count]).await;
+        taken += count;
+    }
+}

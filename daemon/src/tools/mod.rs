@@ -1,0 +1,161 @@
+//! The tools that a model may call. Each says what a call would do, and does it only with the gate's permit.
+
+mod bash;
+mod capture;
+mod edit;
+mod grep;
+mod plan;
+mod read;
+mod write;
+
+use std::io;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use tomo_protocol::{Class, Step};
+
+pub use capture::MAX_RESULT_BYTES;
+
+use crate::gate::{Permit, Places, Request};
+use crate::model::{Effect, Env, Image, Secret, ToolCall, ToolSpec, suggestion};
+use crate::process::Jobs;
+
+/// What the tools of one turn share.
+pub struct Context {
+    pub places: Arc<Places>,
+    pub env: Env,
+    pub credential: Secret,
+    pub jobs: Jobs,
+}
+
+/// A call whose arguments made sense.
+pub trait Tool: Send + Sync {
+    /// The command, path or pattern, whole.
+    fn input(&self) -> String;
+
+    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>>;
+
+    /// What the owner sees when asked. It may block.
+    fn detail(&self, _effects: &[Effect], _places: &Places) -> String {
+        self.input()
+    }
+
+    /// Dropping the future stops the call, as far as it can be stopped.
+    fn run(self: Arc<Self>, permit: Permit, context: &Context) -> BoxFuture<'_, io::Result<Output>>;
+}
+
+#[derive(Default)]
+pub struct Output {
+    pub text: String,
+    pub failed: bool,
+    pub image: Option<Image>,
+    pub plan: Option<Vec<Step>>,
+}
+
+struct Definition {
+    name: &'static str,
+    class: Class,
+    description: &'static str,
+    /// A JSON Schema. Written by hand, since each byte of it is paid for in every request.
+    parameters: &'static str,
+    parse: fn(&str) -> Result<Arc<dyn Tool>, String>,
+}
+
+const TOOLS: [&Definition; 6] = [&bash::BASH, &read::READ, &grep::GREP, &write::WRITE, &edit::EDIT, &plan::PLAN];
+
+pub fn specs() -> Vec<ToolSpec> {
+    let spec = |tool: &Definition| ToolSpec {
+        name: tool.name.into(),
+        description: tool.description.into(),
+        parameters: RawValue::from_string(tool.parameters.into()).expect("the schemas are valid JSON"),
+    };
+    TOOLS.map(spec).into()
+}
+
+/// Whether a call changes nothing, and so may run beside its neighbours.
+pub fn only_reads(call: &ToolCall) -> bool {
+    TOOLS.iter().any(|tool| tool.name == call.name && tool.class == Class::Read)
+}
+
+/// The call as a tool and as a request to the gate, or what to tell the model about it.
+pub fn prepare(call: &ToolCall, places: &Places) -> Result<(Arc<dyn Tool>, Request), String> {
+    let Some(definition) = TOOLS.iter().find(|tool| tool.name == call.name) else {
+        return Err(format!(
+            "there is no tool `{}`; {}",
+            call.name,
+            suggestion(&call.name, &TOOLS.map(|tool| tool.name))
+        ));
+    };
+    if call.cut_off {
+        return Err("the reply hit its output limit and the arguments were cut off. Send less in one call".into());
+    }
+    if !call.arguments.trim_start().starts_with('{') {
+        return Err("the arguments must be a JSON object".into());
+    }
+    let tool = (definition.parse)(&call.arguments)?;
+    let input = tool.input();
+    let effects = tool.effects(places).map_err(|error| describe(&input, &error))?;
+    Ok((tool, Request { call: call.id.clone(), tool: definition.name, class: definition.class, effects, input }))
+}
+
+/// Runs a permitted call. A failure is a result like any other, and no result passes the cap.
+pub async fn run(tool: Arc<dyn Tool>, permit: Permit, context: &Context) -> Output {
+    let input = tool.input();
+    let mut output = tool.run(permit, context).await.unwrap_or_else(|error| Output::failure(describe(&input, &error)));
+    if output.text.len() > MAX_RESULT_BYTES {
+        let mut capture = capture::Capture::new(&context.places.output);
+        capture.push(output.text.as_bytes()).await;
+        output.text = capture.finish().await;
+    }
+    if output.text.trim().is_empty() {
+        output.text = "(no output)".into();
+    }
+    output
+}
+
+fn describe(input: &str, error: &io::Error) -> String {
+    format!("{}: {error}", tomo_protocol::text::one_line(input, 200))
+}
+
+fn parse<T: Tool + DeserializeOwned + 'static>(arguments: &str) -> Result<Arc<dyn Tool>, String> {
+    let mut json = serde_json::Deserializer::from_str(arguments);
+    let invalid = |cause: &dyn std::fmt::Display| {
+        format!("invalid arguments: {}", tomo_protocol::text::one_line(&cause.to_string(), 400))
+    };
+    let tool: T = serde_path_to_error::deserialize(&mut json).map_err(|error| match error.inner().is_data() {
+        true => invalid(&error),
+        false => invalid(&format_args!("they are not valid JSON, or were cut off ({})", error.inner())),
+    })?;
+    json.end().map_err(|error| invalid(&error))?;
+    Ok(Arc::new(tool))
+}
+
+/// Runs file work off the runtime's thread. The flag turns true when nobody waits for the result any more.
+fn blocking<'a>(
+    work: impl FnOnce(&dyn Abandoned) -> io::Result<Output> + Send + 'static,
+) -> BoxFuture<'a, io::Result<Output>> {
+    Box::pin(async move {
+        let waiter = Arc::new(());
+        let interest = Arc::downgrade(&waiter);
+        tokio::task::spawn_blocking(move || work(&move || interest.strong_count() == 0)).await?
+    })
+}
+
+trait Abandoned: Fn() -> bool + Sync {}
+impl<F: Fn() -> bool + Sync> Abandoned for F {}
+
+impl Output {
+    fn success(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    fn failure(text: impl Into<String>) -> Self {
+        Self { failed: true, ..Self::success(text) }
+    }
+}
+
+fn invalid(cause: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, cause.into())
+}

@@ -1,0 +1,115 @@
+//! The one turn loop: ask the model, run its calls, and go round until it has no more.
+
+mod ask;
+mod briefing;
+mod calls;
+mod history;
+mod repeats;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::config::LiveConfig;
+use crate::gate::{Caller, Gate};
+use crate::ledger::{Ledger, LedgerError};
+use crate::model::Event;
+use crate::net::Net;
+use crate::providers::{Model, ProviderError, Stop};
+use crate::tools;
+use history::History;
+use repeats::Repeats;
+
+/// What all turns share.
+pub struct Services {
+    pub config: Arc<LiveConfig>,
+    pub ledger: Arc<Ledger>,
+    pub gate: Gate,
+    pub net: Net,
+}
+
+pub struct Turn {
+    pub services: Arc<Services>,
+    pub model: Model,
+    pub caller: Caller,
+    pub tools: tools::Context,
+    pub inbox: Arc<Inbox>,
+}
+
+/// Lets more input join a turn until the moment that the turn decides to end.
+#[derive(Default)]
+pub struct Inbox {
+    is_closed: Mutex<bool>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Ledger(#[from] LedgerError),
+    #[error(transparent)]
+    Provider(#[from] ProviderError),
+    #[error("stopped at the limit of {0} rounds; send a message to carry on, or raise limits.rounds_per_turn")]
+    Rounds(u32),
+    #[error(
+        "stopped because the model kept repeating the same `{0}` call and getting the same result; send a message to steer it"
+    )]
+    Repeating(String),
+    #[error("the reply was cut short at the model's output limit; send a message to carry on")]
+    OutputLimit,
+    #[error("the model's reply was empty; send a message to try again")]
+    Empty,
+    #[error("the provider withheld the reply: {0}")]
+    Refused(String),
+}
+
+impl Turn {
+    /// Every step is committed as it happens, so the future may be dropped at any await: that is how a turn is cancelled.
+    pub async fn run(&self) -> Result<(), Failure> {
+        let (mut history, mut repeats) = (History::new(self.caller.turn), Repeats::default());
+        let limit = self.services.config.current().config.limits.rounds_per_turn.get();
+        for _ in 0..limit {
+            history.catch_up(&self.services.ledger)?;
+            if history.has_waiting_input() {
+                self.brief(&mut history)?;
+                repeats = Repeats::default();
+            }
+            let (reply, stop) = self.ask(&mut history).await?;
+            let calls: Vec<_> = reply.calls().collect();
+            match stop {
+                Stop::Refused(reason) => return Err(Failure::Refused(reason)),
+                _ if !calls.is_empty() => self.run_calls(&calls, &mut history, &mut repeats).await?,
+                Stop::OutputLimit => return Err(Failure::OutputLimit),
+                Stop::Finished if reply.is_empty() => return Err(Failure::Empty),
+                Stop::Finished if self.close_unless_steered(&mut history)? => return Ok(()),
+                Stop::Finished => {}
+            }
+            if let Some(tool) = repeats.end_round() {
+                return Err(Failure::Repeating(tool));
+            }
+        }
+        Err(Failure::Rounds(limit))
+    }
+
+    fn close_unless_steered(&self, history: &mut History) -> Result<bool, LedgerError> {
+        let mut is_closed = self.inbox.is_closed.lock();
+        history.catch_up(&self.services.ledger)?;
+        *is_closed = !history.has_waiting_input();
+        Ok(*is_closed)
+    }
+
+    fn record(&self, event: &Event) -> Result<(), LedgerError> {
+        self.services.ledger.append(self.caller.turn, event).map(drop)
+    }
+}
+
+impl Inbox {
+    /// Runs `store` if the turn will still see what it stores.
+    pub fn while_open<T>(&self, store: impl FnOnce() -> T) -> Option<T> {
+        let is_closed = self.is_closed.lock();
+        (!*is_closed).then(store)
+    }
+
+    pub fn close(&self) {
+        *self.is_closed.lock() = true;
+    }
+}
