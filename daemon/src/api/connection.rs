@@ -42,18 +42,20 @@ pub async fn serve(api: Arc<Api>, methods: Methods, mut stream: UnixStream, numb
         let (mut reading, mut writing) =
             (std::pin::pin!(read(reader, dispatcher, outbox)), std::pin::pin!(write(writer, queued)));
         tokio::select! {
-            biased;
-            // A client that has stopped listening may still have sent calls, and those count.
-            _ = &mut writing => _ = reading.await,
-            reader = &mut reading => {
-                // `echo … | socat` closes its sending side at once and then waits for the answers.
-                tokio::select! {
-                    biased;
-                    _ = writing => {}
-                    _ = hang_up(reader.as_ref()) => {}
-                }
-            }
+                   biased;
+                   // A client that has stopped listening may still have sent calls, and those count.
+                   _ = &mut writing => {
+        reading.await;
         }
+                   reader = &mut reading => {
+                       // `echo … | socat` closes its sending side at once and then waits for the answers.
+                       tokio::select! {
+                           biased;
+                           _ = writing => {}
+                           _ = hang_up(reader.as_ref()) => {}
+                       }
+                   }
+               }
     }
     drop(stream);
     let temporary = std::mem::take(&mut *peer.temporary.lock());

@@ -79,7 +79,9 @@ impl FromStr for Rule {
             Some((tool, rest)) => match rest.strip_suffix(')').map(str::trim) {
                 None => return Err(format!("the rule `{text}` lacks its closing `)`")),
                 Some("") => {
-                    return Err(format!("the rule `{text}` has nothing in its brackets; write `{tool}` for every call"));
+                    return Err(format!(
+                        "the rule `{text}` has nothing in its brackets; write `{tool}` for every call"
+                    ));
                 }
                 Some(pattern) => (tool, Some(pattern)),
             },
