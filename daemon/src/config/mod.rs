@@ -9,7 +9,7 @@ mod show;
 mod template;
 
 pub use live::{LiveConfig, Snapshot};
-pub use policy::{Policy, Rule, Subject};
+pub use policy::{Rule, Subject};
 pub use schema::*;
 pub use show::show;
 

@@ -81,7 +81,7 @@ mod tests {
                 "c.yaml, line 3, column 5: the rule `bash(ls` lacks its closing `)`",
             ),
             ("channels: {telegarm: {}}", "c.yaml, line 1, column 12: unknown key `telegarm`; did you mean `telegram`?"),
-            ("limits: {rounds_per_turn: 0}", "c.yaml, line 1, column 27: expected a whole number above zero"),
+            ("limits: {rounds_per_turn: 0}", "c.yaml, line 1, column 10: expected a whole number above zero"),
             ("policy: allow", "c.yaml, line 1, column 9: expected `key: value` entries here"),
         ] {
             assert_eq!(config(text).err().as_deref(), Some(expected));

@@ -1,6 +1,5 @@
 //! The `policy` section: a verdict for each class, and rules such as `bash(git status*)`.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -8,17 +7,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tomo_protocol::{Class, Verdict};
 
+use super::Policy;
 use crate::model::suggestion;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Policy {
-    pub read: Verdict,
-    pub net: Verdict,
-    pub write: Verdict,
-    pub exec: Verdict,
-    pub rules: BTreeMap<Rule, Verdict>,
-}
 
 /// What a rule is about. `read` and `grep` are one subject, as are `write` and `edit`, since either tool does the other's harm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,13 +40,6 @@ pub struct Rule {
     pub pattern: Option<String>,
     /// For paths: `pattern` without its leading `~/`, `./` or `/`.
     pub glob: Option<GlobMatcher>,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        let (allow, ask) = (Verdict::Allow, Verdict::Ask);
-        Self { read: allow, net: allow, write: ask, exec: ask, rules: BTreeMap::new() }
-    }
 }
 
 impl Policy {

@@ -4,19 +4,31 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
-use tomo_protocol::Mode;
+use tomo_protocol::{Mode, Verdict};
 
-use super::Policy;
+use super::Rule;
 use super::template::{SecretTemplate, Template, UrlTemplate};
 
-/// Declares sections whose keys are all optional and whose unknown keys are errors.
+/// Declares sections whose keys are all optional and whose unknown keys are errors. A key with nothing after it, as when its
+/// entries are commented out, counts as left out.
 macro_rules! sections {
     ($($(#[$meta:meta])* $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty $(= $default:expr)?,)+ })+) => {$(
         $(#[$meta])*
-        #[derive(Clone, PartialEq, Serialize, Deserialize)]
-        #[serde(default, deny_unknown_fields)]
+        #[derive(Clone, PartialEq, Serialize)]
         pub struct $name {
             $($(#[$field_meta])* pub $field: $type,)+
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                #[derive(Deserialize)]
+                #[serde(deny_unknown_fields, expecting = "`key: value` entries here")]
+                struct Given {
+                    $($(#[$field_meta])* $field: Option<$type>,)+
+                }
+                let Some(given) = Option::<Given>::deserialize(deserializer)? else { return Ok(Self::default()) };
+                Ok(Self { $($field: given.$field.unwrap_or_else(|| sections!(@default $($default)?)),)+ })
+            }
         }
 
         impl Default for $name {
@@ -62,6 +74,14 @@ sections! {
         context_window: Option<NonZeroU32>,
         pricing: Option<Pricing>,
         model_pricing: BTreeMap<String, Pricing>,
+    }
+
+    Policy {
+        read: Verdict = Verdict::Allow,
+        net: Verdict = Verdict::Allow,
+        write: Verdict = Verdict::Ask,
+        exec: Verdict = Verdict::Ask,
+        rules: BTreeMap<Rule, Verdict>,
     }
 
     /// US dollars for a million tokens.

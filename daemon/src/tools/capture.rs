@@ -39,7 +39,7 @@ impl<'a> Capture<'a> {
         if self.spill.is_none() {
             self.spill = Some(create(self.folder.to_owned()).await);
             let earlier = self.head.clone();
-            self.head.extend(bytes.iter().take(END_BYTES));
+            self.head.extend(bytes.iter().take(END_BYTES + 4));
             self.store(&earlier).await;
         }
         self.store(bytes).await;
@@ -73,7 +73,8 @@ impl<'a> Capture<'a> {
             Ok(path) => format!("read or grep the whole in {}", path.display()),
             Err(error) => format!("the rest could not be saved: {error}"),
         };
-        let tail = String::from_utf8_lossy(&self.tail);
+        let cut_character = self.tail.iter().take(3).take_while(|byte| (0x80..0xc0).contains(*byte)).count();
+        let tail = String::from_utf8_lossy(&self.tail[cut_character..]);
         let (head, tail) = (text::head(&head, END_BYTES), text::tail(&tail, END_BYTES));
         format!("{head}\n[… {} bytes in all; {whereabouts} …]\n{tail}", self.total)
     }

@@ -156,7 +156,7 @@ fn assistant(reply: &Reply, is_own: bool) -> WireMessage<'_> {
                 extra_content: call.extra.as_ref().filter(|_| is_own),
             }),
             Block::Reasoning(Reasoning::Field { name, value }) if is_own => {
-                drop(reasoning.insert(name.as_str(), value))
+                reasoning.insert(name.as_str(), value);
             }
             Block::Text(_) | Block::Reasoning(_) => {}
         }
