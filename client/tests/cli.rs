@@ -282,6 +282,19 @@ fn a_daemon_started_by_hand_keeps_its_config() {
 }
 
 #[test]
+fn a_turns_command_says_hello_first_and_takes_the_daemon_as_it_is() {
+    let scratch = Scratch::new();
+    let mut status = scratch.status(VERSION, PROTOCOL, "on-demand");
+    status["config"] = json!("/etc/theirs.yaml");
+    let called = scratch.stub(status);
+    for args in [["sessions", "list"], ["daemon", "status"]] {
+        let ran = finish(scratch.command(&args).env("TOMO_TURN", "credential"));
+        assert_eq!((ran.code, ran.stderr.as_str()), (0, ""));
+    }
+    assert_eq!(*called.lock().unwrap(), ["hello", "daemon.status", "session.list", "hello", "daemon.status"]);
+}
+
+#[test]
 fn a_burst_of_notifications_is_printed_whole_and_errors_are_only_text() {
     let scratch = Scratch::new();
     scratch.stub(scratch.status(VERSION, PROTOCOL, "on-demand"));

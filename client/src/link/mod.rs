@@ -48,15 +48,18 @@ impl Target {
 
     /// Whether the daemon reads another config than the one that this command should get.
     pub fn wants_other_config(&self, status: &Status) -> bool {
-        let chosen_by_hand = status.launch != Some(Launch::OnDemand);
+        let any_will_do = status.launch != Some(Launch::OnDemand) || turn_credential().is_some();
         let wanted = self.config();
         let resolved = |path: &Path| path.canonicalize().ok();
         let same = wanted == status.config || resolved(&wanted).is_some_and(|it| Some(it) == resolved(&status.config));
-        !same && (self.named_config.is_some() || !chosen_by_hand)
+        !same && (self.named_config.is_some() || !any_will_do)
     }
 
-    /// The daemon that runs now, of whatever version. Starts none and sends no `hello`.
+    /// The daemon that runs now, of whatever version. Starts none, and sends `hello` only for a turn's command.
     pub async fn running(&self) -> Result<Option<Running>> {
+        if turn_credential().is_some() {
+            return self.greet().await;
+        }
         self.probe(async |connection| connection.call(DaemonStatus {}).await).await
     }
 
@@ -75,7 +78,14 @@ impl Target {
         let role = credential.is_some().then_some(Role::Turn);
         let hello = Hello { protocol: PROTOCOL, client: "tomo".into(), role, credential };
         self.probe(async |connection| {
-            let (status, welcome) = tokio::join!(biased; connection.call(DaemonStatus {}), connection.call(hello));
+            let (status, welcome) = (connection.call(DaemonStatus {}), connection.call(hello));
+            let (welcome, status) = if role.is_some() {
+                // A turn's command may ask nothing until it has shown its credential.
+                tokio::join!(biased; welcome, status)
+            } else {
+                let (status, welcome) = tokio::join!(biased; status, welcome);
+                (welcome, status)
+            };
             match status {
                 // The caller explains a refused version better than the daemon can.
                 Ok(status) if status.protocol != PROTOCOL => Ok(status),

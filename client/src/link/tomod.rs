@@ -56,7 +56,7 @@ fn failure(output: &Output) -> anyhow::Error {
     let said = String::from_utf8_lossy(&output.stderr);
     match said.trim() {
         "" => anyhow!("tomod failed without a word ({}); install tomo and tomod from one release", output.status),
-        said => anyhow!("{}", said.strip_prefix("error: ").unwrap_or(said)),
+        said => anyhow!("{}", said.strip_prefix("tomod: ").unwrap_or(said)),
     }
 }
 
