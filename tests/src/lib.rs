@@ -1,0 +1,27 @@
+//! The harness that drives the real `tomo` and `tomod`, and strict fakes of the services that they call.
+//!
+//! It knows only what any outside client knows: the command line, and JSON lines on the socket. A test makes a
+//! [`World`], scripts its model with [`Reply`] values, acts, and asserts on what came out and what the model was sent.
+//! It waits for conditions and never asserts on a duration. Process checks read `/proc`, so it runs on Linux.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+pub mod crashes;
+mod expect;
+pub mod fake;
+pub mod images;
+mod process;
+mod rpc;
+mod run;
+mod sys;
+mod turn;
+mod world;
+
+pub use expect::{Expect, PATIENCE, wait_for, wait_until};
+pub use fake::{Dialect, Fake, Latch, Part, Reply, Request};
+pub use nix::sys::signal::Signal;
+pub use process::Process;
+pub use rpc::{Fault, Rpc, code};
+pub use run::{Program, Ran, Running};
+pub use serde_json::{Value, json};
+pub use turn::{CallResult, Ended, Turn};
+pub use world::{World, binary, files_under};

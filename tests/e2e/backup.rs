@@ -1,0 +1,74 @@
+//! Backup and restore.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use tomo_tests::*;
+
+#[test]
+fn a_backup_taken_during_a_turn_restores_into_another_home() {
+    let old = World::speaking(Dialect::Anthropic);
+    old.write(old.data.join("user.md"), "Likes tea.");
+    old.model.script([Reply::text("Miso it is.").thinking("A cat."), Reply::bash("touch started; sleep 600")]);
+    old.say("My cat is called Miso.").completed();
+    old.begin("Now wait.");
+    wait_until("the command", || old.has("started"));
+    old.run(["backup", "tomo.backup"]).ok();
+    let archive = old.project.join("tomo.backup");
+    assert_eq!(fs::metadata(&archive).unwrap().permissions().mode() & 0o777, 0o600);
+
+    let mut new = World::unconfigured(Dialect::Anthropic);
+    new.env.insert("FAKE_API_KEY", fake::KEY.into());
+    new.run(["restore", archive.to_str().unwrap(), "--force"]).ok();
+    assert_eq!(new.read(new.data.join("user.md")), "Likes tea.");
+    old.model.script([Reply::text("Miso.")]);
+    assert_eq!(new.run(["-p", "Her name?", "-s", "main"]).ok().stdout, "Miso.\n");
+    old.model.last().body.assert_has("My cat is called Miso.").assert_has_any(&["outcome unknown"]);
+    assert!(!new.has("started"));
+    assert!(!old.commands().is_empty(), "recovery in the new home ended a command of the old one");
+}
+
+#[test]
+fn restore_goes_back_in_time_and_keeps_what_it_displaced() {
+    let world = World::new();
+    world.assert_session_goes_on();
+    world.run(["backup", "tomo.backup"]).ok();
+    world.model.script([Reply::text("Noted.")]);
+    world.start(json!({"text": "Said after the backup.", "session": "later"})).end().completed();
+
+    assert_ne!(world.run(["restore", "tomo.backup"]).code, Some(0));
+    world.run(["sessions", "show", "later"]).ok();
+    world.run(["restore", "tomo.backup", "--force"]).ok().printed().assert_has("replaced-");
+    world.run(["sessions", "show", "later"]).exits(1);
+    assert!(!world.stored_copies("Said after the backup.").is_empty());
+    world.assert_session_goes_on();
+}
+
+#[test]
+fn a_damaged_archive_changes_nothing() {
+    let world = World::new();
+    world.assert_session_goes_on();
+    world.run(["backup", "whole"]).ok();
+    let whole = fs::read(world.project.join("whole")).unwrap();
+    let mut flipped = whole.clone();
+    flipped[whole.len() / 2] ^= 0xff;
+    world.write("flipped", flipped);
+    world.write("truncated", &whole[..whole.len() / 2]);
+    world.write("prose", "This is no archive.");
+    world.assert_session_goes_on();
+    let events = world.rpc().events("main");
+    for file in ["flipped", "truncated", "prose", "absent"] {
+        world.run(["restore", file, "--force"]).exits(1).stderr.assert_has(file);
+    }
+    assert_eq!(world.rpc().events("main"), events);
+}
+
+#[test]
+fn a_backup_does_not_overwrite_a_file_unless_forced() {
+    let world = World::new();
+    world.write("precious", "keep me");
+    assert_ne!(world.run(["backup", "precious"]).code, Some(0));
+    assert_eq!(world.read("precious"), "keep me");
+    world.run(["backup", "precious", "--force"]).ok();
+    assert_ne!(fs::read(world.project.join("precious")).unwrap(), b"keep me");
+}

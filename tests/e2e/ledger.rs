@@ -1,0 +1,98 @@
+//! The ledger's file: its format, damage, and a full disk.
+
+use std::fs;
+
+use rusqlite::Connection;
+use tomo_tests::*;
+
+#[test]
+fn a_ledger_from_a_newer_release_is_refused_and_left_alone() {
+    let world = World::new();
+    world.assert_session_goes_on();
+    world.run(["daemon", "stop"]).ok();
+    let path = world.data.join("tomo.db");
+    let ledger = Connection::open(&path).unwrap();
+    assert_eq!(ledger.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0)).unwrap(), "wal");
+    ledger.pragma_update(None, "user_version", 9999).unwrap();
+    drop(ledger);
+
+    let before = fs::read(&path).unwrap();
+    world.run(["sessions"]).exits(1).stderr.assert_has("newer");
+    world.run(["doctor"]).exits(1).printed().assert_has("newer");
+    assert!(fs::read(&path).unwrap() == before);
+}
+
+#[test]
+fn a_file_that_is_no_ledger_is_named_and_left_alone() {
+    let world = World::new();
+    let path = world.write(world.data.join("tomo.db"), "Not a database. ".repeat(100));
+    world.run(["sessions"]).exits(1).stderr.assert_has("tomo.db");
+    assert_eq!(world.read(path), "Not a database. ".repeat(100));
+}
+
+#[test]
+fn a_full_disk_refuses_input_and_the_daemon_carries_on_when_there_is_room() {
+    let world = World::new();
+    world.assert_session_goes_on();
+    let daemon = world.daemon();
+    daemon.limit_file_size(Some(0));
+    let message = world.rpc().refused(code::STORAGE, "turn.start", json!({"text": "Never stored.", "session": "main"}));
+    message.assert_has_any(&["disk", "space"]);
+    world.run(["-p", "Never stored."]).exits(1).stderr.assert_has_any(&["disk", "space"]);
+    world.run(["sessions", "show", "main"]).ok().stdout.assert_has("Still here.");
+
+    daemon.limit_file_size(None);
+    world.assert_session_goes_on();
+    world.model.last().body.assert_lacks("Never stored.");
+    assert_eq!((world.daemon(), world.model.requests().len()), (daemon, 2));
+}
+
+#[test]
+fn a_disk_that_fills_before_a_call_runs_nothing_and_tells_the_client() {
+    for world in World::each_dialect() {
+        let latch = Latch::default();
+        world.model.script([Reply::text("Running.").and_call("bash", json!({"command": "mkdir ran"})).paused(&latch)]);
+        let client = world.tomo(["-p", "Go.", "-s", "main", "--permission", "auto-all"]).spawn();
+        client.wait_for("Running.");
+        world.daemon().limit_file_size(Some(0));
+        latch.open();
+        client.finish().exits(1).stderr.assert_has_any(&["disk", "space"]);
+        world.daemon().limit_file_size(None);
+        world.assert_session_goes_on();
+        assert!(!world.has("ran"));
+    }
+}
+
+#[test]
+fn a_disk_that_fills_during_a_call_stops_the_turn_and_the_call_is_not_repeated() {
+    for world in World::each_dialect() {
+        let waiting = Reply::bash("echo once >>count; touch started; until [ -e go ]; do sleep 0.01; done");
+        world.model.script([waiting.and_call("bash", json!({"command": "mkdir second"}))]);
+        let mut turn = world.begin("Go.");
+        wait_until("the command", || world.has("started"));
+        let waiting = turn.rpc.send("turn.wait", json!({"turn": turn.id}));
+        turn.rpc.call("daemon.status", json!({}));
+        world.daemon().limit_file_size(Some(0));
+        world.write("go", "");
+        let outcome = turn.rpc.result(waiting);
+        assert_eq!(outcome["status"], "failed");
+        outcome["error"].assert_has_any(&["disk", "space"]);
+
+        world.daemon().limit_file_size(None);
+        world.assert_session_goes_on();
+        assert_eq!(world.read("count"), "once\n");
+        assert!(!world.has("second"));
+    }
+}
+
+#[test]
+fn a_write_that_does_not_fit_leaves_the_old_file_whole() {
+    let world = World::new();
+    let old = "x".repeat(3 << 20) + "end";
+    let path = world.write("big/file", &old);
+    world.assert_session_goes_on();
+    world.daemon().limit_file_size(Some(2 << 20));
+    world.call("edit", json!({"path": path, "old_string": "end", "new_string": "finish"})).failed();
+    assert!(world.read(&path) == old);
+    assert_eq!(files_under(&world.project.join("big")), [path]);
+}

@@ -1,0 +1,71 @@
+//! tomo against real outside programs. `.ci/install` provides them.
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+use std::env;
+use std::io::{Write, read_to_string};
+use std::net::TcpStream;
+use std::path::PathBuf;
+
+use tomo_tests::*;
+
+fn installed(program: &str, hint: &str) -> PathBuf {
+    let found =
+        env::split_paths(&env::var_os("PATH").unwrap()).map(|folder| folder.join(program)).find(|it| it.is_file());
+    found.unwrap_or_else(|| panic!("{program} is not on PATH. Run `source .ci/install`, or {hint}"))
+}
+
+/// Starts llama.cpp on a loopback port of its own choosing, and returns its address once the model is loaded.
+fn llama_server(world: &World) -> (Running, String) {
+    let program = installed("llama-server", "install conda-forge's llama.cpp");
+    let model = env::var("TOMO_TEST_GGUF").expect("TOMO_TEST_GGUF names a chat model. Run `source .ci/install`");
+    let arguments = ["--model", &model, "--host", "127.0.0.1", "--port", "0", "--ctx-size", "4096", "--parallel", "1"];
+    let repeatable = ["--temp", "0", "--seed", "1", "--n-predict", "200", "--offline"];
+    let server = world.program(program, arguments.into_iter().chain(repeatable)).cwd(&world.home).spawn();
+    let port = || {
+        let log = server.wait_for("listening on http://127.0.0.1:");
+        Some(log.split_once("listening on http://127.0.0.1:")?.1.split_once(char::is_whitespace)?.0.to_owned())
+    };
+    let address = format!("127.0.0.1:{}", wait_for("llama-server's port", port));
+    wait_until("the model to load", || {
+        let mut stream = TcpStream::connect(&address).unwrap();
+        stream.write_all(b"GET /health HTTP/1.1\r\nconnection: close\r\n\r\n").unwrap();
+        read_to_string(stream).unwrap().contains(" 200 OK")
+    });
+    (server, address)
+}
+
+#[test]
+fn a_real_model_streams_an_answer_with_no_config_and_remembers_after_a_restart() {
+    let mut world = World::unconfigured(Dialect::OpenAi);
+    let (_server, address) = llama_server(&world);
+    world.env.insert("LLAMACPP_BASE_URL", format!("http://{address}/v1").into());
+
+    world.run(["-p", "What is the capital of France?"]).ok().stdout.assert_has("Paris");
+    assert!(!world.config_path().exists());
+
+    let events =
+        world.run(["-p", "My cat is called Biscuit. Say hello to her.", "-s", "pets", "--json"]).ok().json_lines();
+    let of_type = |kind| events.iter().filter(move |event| event["type"] == kind);
+    let streamed: String = of_type("delta").map(|delta| delta["text"].as_text()).collect();
+    let reply = of_type("reply").next().unwrap();
+    assert!(!streamed.is_empty() && reply["text"].as_text().starts_with(&streamed), "{streamed:?} and {reply}");
+    assert_eq!(reply["usage"]["estimated"], false);
+
+    let daemon = world.daemon();
+    world.restart();
+    assert_ne!(world.daemon(), daemon);
+    world.run(["-p", "What is my cat called?", "-s", "pets"]).ok().stdout.assert_has("Biscuit");
+}
+
+#[test]
+fn socat_is_a_sufficient_client() {
+    let (world, socat) = (World::new(), installed("socat", "`apt-get install socat`"));
+    let target = format!("UNIX-CONNECT:{}", world.socket().display());
+    let call = |method, params: Value| {
+        let line = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        world.program(&socat, ["-t", "600", "-", &target]).stdin(line).run().ok().json()["result"].take()
+    };
+    world.model.script([Reply::text("Hello, socat.")]);
+    let started = call("turn.start", json!({"text": "Hi!"}));
+    assert_eq!(call("turn.wait", json!({"turn": started["turn"]}))["text"], "Hello, socat.");
+}

@@ -1,0 +1,192 @@
+//! Model servers that follow a script, record what they are sent, and refuse what the real services refuse.
+
+mod anthropic;
+mod openai;
+mod refusal;
+mod reply;
+mod request;
+mod server;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use hyper::HeaderMap;
+pub use refusal::Refusal;
+pub use reply::{Latch, Reply};
+pub use request::{Part, Request};
+use serde_json::Value;
+pub use server::unreachable_url;
+
+use crate::wait_until;
+
+/// The only key that a fake accepts.
+pub const KEY: &str = "sk-test-canary-5d41402abc4b2a76";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// Chat Completions.
+    OpenAi,
+    /// Messages.
+    Anthropic,
+}
+
+impl Dialect {
+    pub const ALL: [Self; 2] = [Self::OpenAi, Self::Anthropic];
+
+    /// The first model in its list.
+    pub fn model(self) -> &'static str {
+        self.service().models()[0]
+    }
+
+    fn service(self) -> &'static dyn Service {
+        match self {
+            Self::OpenAi => &openai::OpenAi,
+            Self::Anthropic => &anthropic::Anthropic,
+        }
+    }
+}
+
+/// All that differs between dialects.
+trait Service: Sync {
+    /// The provider's `type` in the config, and what its `base_url` ends in.
+    fn config(&self) -> (&'static str, &'static str);
+    fn chat_path(&self) -> &'static str;
+    fn models(&self) -> &'static [&'static str];
+    fn list_models(&self, query: &str) -> Value;
+    fn authorize(&self, headers: &HeaderMap, quirks: &Quirks) -> Result<(), Refusal>;
+    fn check(&self, headers: &HeaderMap, request: &Request, quirks: &Quirks) -> Result<(), Refusal>;
+    fn read(&self, body: Value, bytes: usize) -> Request;
+    fn error_body(&self, refusal: &Refusal) -> Value;
+    fn error_event(&self, refusal: &Refusal) -> String;
+    fn stream(&self, request: &Request, reply: &Reply, quirks: &Quirks) -> reply::Frames;
+}
+
+/// Ways in which a server or model differs from the usual one.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Quirks {
+    /// Takes requests without a key, as local servers do.
+    pub keyless: bool,
+    /// The context window, in tokens of four bytes.
+    pub window: Option<usize>,
+    pub refuses_images: bool,
+    /// Chat Completions only: what it sends with tool calls and insists on getting back.
+    pub reasoning: Option<Reasoning>,
+    /// Sends each reply in one write, which is the fastest that a server can be.
+    pub one_write: bool,
+    /// Records only the latest request, for long runs.
+    pub forgetful: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reasoning {
+    /// DeepSeek's and Kimi's `reasoning_content`.
+    Content,
+    /// Gemini's `extra_content.google.thought_signature`.
+    ThoughtSignature,
+}
+
+type Answerer = Box<dyn FnMut(&Request) -> Reply + Send>;
+
+#[derive(Default)]
+struct State {
+    quirks: Quirks,
+    script: VecDeque<Reply>,
+    answerer: Option<Answerer>,
+    requests: Vec<Arc<Request>>,
+    refusals: Vec<Refusal>,
+    listings: usize,
+    hang_ups: usize,
+}
+
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<State>>);
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Dropping it fails the test if it refused a request and nobody called [`Fake::take_refusals`].
+pub struct Fake {
+    pub dialect: Dialect,
+    state: Shared,
+    server: server::Server,
+}
+
+impl Fake {
+    pub fn new(dialect: Dialect) -> Self {
+        let state = Shared::default();
+        Self { dialect, server: server::Server::start(dialect.service(), state.clone()), state }
+    }
+
+    /// Queues replies, one for each request that passes the rules.
+    pub fn script(&self, replies: impl IntoIterator<Item = Reply>) {
+        self.state.lock().script.extend(replies);
+    }
+
+    /// Says how to reply whenever the queue is empty. Without this, such a request is refused.
+    pub fn answer(&self, answerer: impl FnMut(&Request) -> Reply + Send + 'static) {
+        self.state.lock().answerer = Some(Box::new(answerer));
+    }
+
+    pub fn quirks(&self, change: impl FnOnce(&mut Quirks)) {
+        change(&mut self.state.lock().quirks);
+    }
+
+    /// `127.0.0.1:PORT`.
+    pub fn address(&self) -> String {
+        self.server.address.to_string()
+    }
+
+    pub fn base_url(&self) -> String {
+        format!("http://{}{}", self.address(), self.dialect.service().config().1)
+    }
+
+    /// Its entry under `providers` in a config, on one line.
+    pub fn provider(&self, key: &str) -> String {
+        format!(r#"{{type: {}, base_url: "{}", api_key: "{key}"}}"#, self.dialect.service().config().0, self.base_url())
+    }
+
+    /// The requests for a reply that it accepted, in order.
+    pub fn requests(&self) -> Vec<Arc<Request>> {
+        self.state.lock().requests.clone()
+    }
+
+    #[track_caller]
+    pub fn last(&self) -> Arc<Request> {
+        self.requests().pop().expect("a request to the model")
+    }
+
+    #[track_caller]
+    pub fn wait_for_requests(&self, count: usize) {
+        wait_until("requests to the model", || self.state.lock().requests.len() >= count);
+    }
+
+    /// Returns the refusals so far, and counts them as expected.
+    pub fn take_refusals(&self) -> Vec<Refusal> {
+        std::mem::take(&mut self.state.lock().refusals)
+    }
+
+    /// How often its models were listed.
+    pub fn listings(&self) -> usize {
+        self.state.lock().listings
+    }
+
+    /// How many paused streams the other side has closed.
+    pub fn hang_ups(&self) -> usize {
+        self.state.lock().hang_ups
+    }
+}
+
+impl Drop for Fake {
+    fn drop(&mut self) {
+        let refusals = self.take_refusals();
+        if thread::panicking() {
+            println!("the model's refusals: {refusals:#?}");
+        } else {
+            assert!(refusals.is_empty(), "the model refused requests: {refusals:#?}");
+        }
+    }
+}
