@@ -1,1 +1,47 @@
-fn main() {}
+//! Measures the release binaries against their targets: `cargo build --release && cargo bench -p tomo-tests [NAME…]`.
+//!
+//! A time is a median, set against a yardstick whose samples alternate with its own, so that the ratio holds on any
+//! machine. The usual yardstick is `curl` sending one request to the same fake model.
+#![allow(clippy::unwrap_used, reason = "a panic is how a measurement fails")]
+
+mod calls;
+mod load;
+mod measure;
+mod memory;
+mod report;
+mod rounds;
+mod search;
+
+const BENCHMARKS: [(&str, fn()); 12] = [
+    ("one-shot", calls::one_shot),
+    ("no-daemon", calls::no_daemon),
+    ("first-request", calls::first_request),
+    ("client", calls::client),
+    ("rounds", rounds::reads),
+    ("idle", memory::idle),
+    ("many-turns", memory::many_turns),
+    ("output", memory::flood_of_output),
+    ("many-sessions", load::many_sessions),
+    ("long-session", load::long_session),
+    ("grep", search::grep),
+    ("kills", load::kills),
+];
+
+fn main() {
+    let (flags, filters): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|argument| argument.starts_with('-'));
+    if !flags.iter().any(|flag| flag == "--bench") {
+        return println!("The benchmark runs under `cargo bench`.");
+    }
+    let matches = |name: &str, filter: &String| name.contains(filter.as_str());
+    for filter in &filters {
+        let names = BENCHMARKS.map(|(name, _)| name);
+        assert!(names.iter().any(|name| matches(name, filter)), "`{filter}` matches none of: {}", names.join(", "));
+    }
+    report::header();
+    for (name, run) in BENCHMARKS {
+        if filters.is_empty() || filters.iter().any(|filter| matches(name, filter)) {
+            println!("{name}");
+            run();
+        }
+    }
+}

@@ -118,7 +118,7 @@ fn set_refuses_a_bad_key_or_value_and_changes_nothing() {
     for (key, value, named) in [
         ("polcy.exec", "deny", "policy"),
         ("policy.exec", "never", "deny"),
-        ("limits.rounds_per_turn", "many", "many"),
+        ("limits.rounds_per_turn", "many", "number"),
         ("mode", "chat\npolicy: {exec: allow}", "mode"),
     ] {
         world.run(["config", "set", key, value]).exits(1).stderr.assert_has(named);

@@ -1,7 +1,6 @@
 //! The fakes refuse what the real services refuse. Every other test leans on that.
 
-use std::io::{Write, read_to_string};
-use std::net::TcpStream;
+use std::io::read_to_string;
 
 use tomo_tests::fake::{KEY, Reasoning};
 use tomo_tests::images::{GIF, PNG, WIDE_PNG};
@@ -10,24 +9,20 @@ use tomo_tests::*;
 /// A fake, with a request that it accepts.
 struct Probe {
     fake: Fake,
-    path: &'static str,
     headers: String,
     good: Value,
 }
 
 impl Probe {
-    fn new(dialect: Dialect, path: &'static str, headers: String, good: Value) -> Self {
-        let probe = Self { fake: Fake::new(dialect), path, headers, good };
+    fn new(dialect: Dialect, headers: String, good: Value) -> Self {
+        let probe = Self { fake: Fake::new(dialect), headers, good };
         probe.fake.answer(|_| Reply::text("Fine."));
         probe.accepts(&probe.good);
         probe
     }
 
     fn post(&self, headers: &str, body: &Value) -> String {
-        let (mut stream, body) = (TcpStream::connect(self.fake.address()).unwrap(), body.to_string());
-        let head = format!("POST {} HTTP/1.0\r\ncontent-type: application/json\r\n{headers}", self.path);
-        write!(stream, "{head}content-length: {}\r\n\r\n{body}", body.len()).unwrap();
-        read_to_string(stream).unwrap()
+        read_to_string(self.fake.post(headers, body)).unwrap()
     }
 
     #[track_caller]
@@ -69,7 +64,7 @@ fn anthropic() -> Probe {
         ],
     });
     let headers = format!("x-api-key: {KEY}\r\nanthropic-version: 2023-06-01\r\n");
-    Probe::new(Dialect::Anthropic, "/v1/messages", headers, good)
+    Probe::new(Dialect::Anthropic, headers, good)
 }
 
 fn openai() -> Probe {
@@ -83,7 +78,7 @@ fn openai() -> Probe {
             {"role": "tool", "tool_call_id": "t1", "content": "Nothing."},
         ],
     });
-    Probe::new(Dialect::OpenAi, "/v1/chat/completions", format!("authorization: Bearer {KEY}\r\n"), good)
+    Probe::new(Dialect::OpenAi, format!("authorization: Bearer {KEY}\r\n"), good)
 }
 
 #[test]

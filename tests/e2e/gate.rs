@@ -114,7 +114,9 @@ fn a_config_file_kept_inside_the_project_is_out_of_reach_too() {
     world.write("agent.yaml", world.config_text(""));
     world.run(["--config", "agent.yaml", "daemon", "start"]).ok();
     world.call("write", json!({"path": "agent.yaml", "content": "modle: x"})).is("refused");
-    world.call("grep", json!({"pattern": "default_model"})).done().assert_lacks("small-model");
+    world.write("notes.txt", "default_model is a setting");
+    let found = world.call("grep", json!({"pattern": "default_model"})).done();
+    found.assert_has("is a setting").assert_lacks("small-model");
 }
 
 #[test]

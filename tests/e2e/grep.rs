@@ -52,5 +52,6 @@ fn a_flood_of_matches_is_capped_and_says_so() {
     world.write("many", "needle in a line that is repeated\n".repeat(50_000));
     let found = world.call("grep", json!({"pattern": "needle"})).done();
     assert!(found.len() <= 32 << 10);
+    found.assert_has("many:1:").assert_has("many:50:");
     assert!(found.lines().any(|line| !line.is_empty() && !line.contains("needle")), "nothing says that there is more");
 }

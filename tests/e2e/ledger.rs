@@ -17,8 +17,8 @@ fn a_ledger_from_a_newer_release_is_refused_and_left_alone() {
     drop(ledger);
 
     let before = fs::read(&path).unwrap();
-    world.run(["sessions"]).exits(1).stderr.assert_has("newer");
-    world.run(["doctor"]).exits(1).printed().assert_has("newer");
+    world.run(["sessions"]).exits(1).stderr.assert_has("9999").assert_has("upgrade");
+    world.run(["doctor"]).exits(1).printed().assert_has("9999").assert_has("upgrade");
     assert!(fs::read(&path).unwrap() == before);
 }
 

@@ -17,7 +17,7 @@ fn assert_harmless(screen: &str) {
 fn ask(world: &World, client: Program, keys: &str) -> Ran {
     world.model.script([Reply::bash("echo one >>ran\necho two >>ran"), Reply::text("Carried on.")]);
     let mut terminal = client.in_terminal();
-    terminal.wait_for("[y").assert_has("echo one >>ran").assert_has("echo two >>ran");
+    terminal.wait_for("Allow?").assert_has("echo one >>ran").assert_has("echo two >>ran");
     assert!(!world.has("ran"));
     terminal.type_keys(keys);
     terminal.finish()
@@ -77,7 +77,7 @@ fn escapes_from_a_model_a_file_or_a_provider_never_reach_the_terminal() {
         .and_call("bash", json!({"command": format!("echo '{ESCAPES}'")}));
     world.model.script([round.bytewise(), Reply::error(403, ESCAPES)]);
     let mut terminal = world.tomo(["-p", ESCAPES, "-s", "main"]).in_terminal();
-    terminal.wait_for("[y");
+    terminal.wait_for("Allow?");
     terminal.type_keys("y\r");
     assert_harmless(&terminal.finish().exits(1).stdout);
 

@@ -4,19 +4,12 @@
 use std::env;
 use std::io::{Write, read_to_string};
 use std::net::TcpStream;
-use std::path::PathBuf;
 
 use tomo_tests::*;
 
-fn installed(program: &str, hint: &str) -> PathBuf {
-    let found =
-        env::split_paths(&env::var_os("PATH").unwrap()).map(|folder| folder.join(program)).find(|it| it.is_file());
-    found.unwrap_or_else(|| panic!("{program} is not on PATH. Run `source .ci/install`, or {hint}"))
-}
-
 /// Starts llama.cpp on a loopback port of its own choosing, and returns its address once the model is loaded.
 fn llama_server(world: &World) -> (Running, String) {
-    let program = installed("llama-server", "install conda-forge's llama.cpp");
+    let program = installed("llama-server", "Run `source .ci/install`, or install conda-forge's llama.cpp");
     let model = env::var("TOMO_TEST_GGUF").expect("TOMO_TEST_GGUF names a chat model. Run `source .ci/install`");
     let arguments = ["--model", &model, "--host", "127.0.0.1", "--port", "0", "--ctx-size", "4096", "--parallel", "1"];
     let repeatable = ["--temp", "0", "--seed", "1", "--n-predict", "200", "--offline"];
@@ -59,7 +52,7 @@ fn a_real_model_streams_an_answer_with_no_config_and_remembers_after_a_restart()
 
 #[test]
 fn socat_is_a_sufficient_client() {
-    let (world, socat) = (World::new(), installed("socat", "`apt-get install socat`"));
+    let (world, socat) = (World::new(), installed("socat", "Run `apt-get install socat`"));
     let target = format!("UNIX-CONNECT:{}", world.socket().display());
     let call = |method, params: Value| {
         let line = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));

@@ -7,13 +7,14 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
-use std::{env, thread};
+use std::thread;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::expect::poll;
 use crate::fake::{KEY, unreachable_url};
+use crate::locate::{binary, files_under, search_path};
 use crate::{CallResult, Dialect, Ended, Fake, Process, Program, Ran, Reply, Rpc, Signal, Turn};
 
 /// Every variable that replaces a built-in address. All of them point at a closed port, so that no test can reach a
@@ -246,26 +247,4 @@ impl Drop for World {
             assert!(!log.contains("panicked"), "the daemon's log:\n{log}");
         }
     }
-}
-
-/// `tomo` or `tomod`, from the same profile as the running test or benchmark.
-pub fn binary(name: &str) -> PathBuf {
-    let path = env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
-    assert!(
-        path.exists(),
-        "{path:?} is missing; run `cargo test --workspace`, or `cargo build --release` to benchmark"
-    );
-    path
-}
-
-/// Everything below a folder, folders included.
-pub fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    entries.flat_map(|path| files_under(&path).into_iter().chain([path])).collect()
-}
-
-/// The toolchain's own folder comes first, because rustup's proxies do not work under a scratch `$HOME`.
-fn search_path() -> OsString {
-    let toolchain = Path::new(env!("CARGO")).parent().unwrap().to_owned();
-    env::join_paths([toolchain].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap()
 }

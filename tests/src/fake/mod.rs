@@ -8,6 +8,8 @@ mod request;
 mod server;
 
 use std::collections::VecDeque;
+use std::io::Write;
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
@@ -142,6 +144,21 @@ impl Fake {
 
     pub fn base_url(&self) -> String {
         format!("http://{}{}", self.address(), self.dialect.service().config().1)
+    }
+
+    /// Where a reply is asked for.
+    pub fn chat_url(&self) -> String {
+        format!("http://{}{}", self.address(), self.dialect.service().chat_path())
+    }
+
+    /// Asks for a reply without tomo. `headers` are whole lines, and the response is the rest of the stream.
+    pub fn post(&self, headers: &str, body: &Value) -> TcpStream {
+        let (path, body) = (self.dialect.service().chat_path(), body.to_string());
+        let head =
+            format!("POST {path} HTTP/1.0\r\ncontent-type: application/json\r\ncontent-length: {}\r\n", body.len());
+        let mut stream = TcpStream::connect(self.server.address).unwrap();
+        stream.write_all(format!("{head}{headers}\r\n{body}").as_bytes()).unwrap();
+        stream
     }
 
     /// Its entry under `providers` in a config, on one line.
