@@ -12,6 +12,8 @@ use crate::model::Env;
 use crate::net::Net;
 use crate::providers::{Kind, choose};
 
+const KEY_FIX: &str =
+    "give this terminal a working key, or choose a model with `tomo config set default_model PROVIDER/MODEL`";
 const LISTING_LIMIT: Duration = Duration::from_secs(8);
 
 pub fn check(name: &str, health: Health, detail: impl ToString, fix: Option<&str>) -> Check {
@@ -62,7 +64,7 @@ pub async fn run(live: &LiveConfig, home: &Home, data: &Path, model: Option<&str
 async fn provider(config: &Config, model: Option<&str>, env: &Env, net: &Net) -> Check {
     let model = match choose(model, config, env, net).await {
         Ok(choice) => choice.model,
-        Err(error) => return check("provider", Health::Fail, error, None),
+        Err(error) => return check("provider", Health::Fail, error, Some(KEY_FIX)),
     };
     match model.list(net, LISTING_LIMIT).await {
         Ok(_) => check("provider", Health::Ok, format!("{} at {}", model.name, model.address()), None),

@@ -11,8 +11,12 @@ use crate::backup::Unpacked;
 
 pub fn run(setup: &Setup, archive: &Path) -> Result<ExitCode> {
     let _home_lock = ownership::lock(&setup.home)?;
-    let unpacked =
-        Unpacked::open(archive, setup.home.path()).with_context(|| format!("cannot restore {}", archive.display()))?;
+    let unpacked = Unpacked::open(archive, setup.home.path()).with_context(|| {
+        format!(
+            "cannot restore {}, so nothing was changed (`tomo backup FILE` makes the right kind of file)",
+            archive.display()
+        )
+    })?;
     // The data goes where the config that will then be in effect looks for it.
     let config = unpacked.config().unwrap_or_else(|| setup.config.clone());
     let data_dir =

@@ -42,6 +42,12 @@ impl Tally {
                     image: None,
                 }));
             }
+            Event::Question(approval) => {
+                self.open
+                    .iter_mut()
+                    .filter(|open| open.call == approval.call)
+                    .for_each(|open| open.summary.clone_from(&approval.summary));
+            }
             Event::ToolStart { call, summary, .. } => {
                 if let Some(open) = self.open.iter_mut().find(|open| open.call == call) {
                     (open.summary, open.outcome, open.output) = (summary, CallOutcome::Unknown, MAY_HAVE_RUN.into());

@@ -82,8 +82,8 @@ impl Grep {
         }
         let compile = |pattern| {
             RegexMatcherBuilder::new()
-                .line_terminator(Some(b'\n'))
                 .crlf(true)
+                .line_terminator(Some(b'\n'))
                 .multi_line(true)
                 .size_limit(MAX_PATTERN_BYTES)
                 .build(pattern)
