@@ -68,9 +68,8 @@ async fn provider(config: &Config, model: Option<&str>, env: &Env, net: &Net) ->
     };
     match model.list(net, LISTING_LIMIT).await {
         Ok(_) => check("provider", Health::Ok, format!("{} at {}", model.name, model.address()), None),
-        Err(error) => {
-            check("provider", if error.kind == Kind::BadKey { Health::Fail } else { Health::Warn }, error, None)
-        }
+        Err(error) if error.kind == Kind::BadKey => check("provider", Health::Fail, error, Some(KEY_FIX)),
+        Err(error) => check("provider", Health::Warn, error, None),
     }
 }
 
