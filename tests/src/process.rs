@@ -29,9 +29,10 @@ impl Process {
 
     /// A zombie counts as gone, since an orphan's reaper is outside the test's control.
     pub fn is_alive(self) -> bool {
-        self.tasks()
-            .iter()
-            .any(|task| field(&task.join("status"), "State").is_some_and(|it| !it.starts_with(['Z', 'X'])))
+        // The first thread becomes a zombie while the others may still hold the process's files open.
+        let status = self.path("status");
+        field(&status, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
+            || field(&status, "Threads").is_some_and(|threads| threads.parse::<u32>().unwrap() > 1)
     }
 
     #[track_caller]

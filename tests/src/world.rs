@@ -242,7 +242,8 @@ impl Drop for World {
         self.commands().into_iter().for_each(|process| process.signal(Signal::SIGKILL));
         let log = fs::read_to_string(self.data.join("logs/tomod.log")).unwrap_or_default();
         if thread::panicking() {
-            println!("the daemon's log:\n{log:.6000}");
+            let lines: Vec<_> = log.lines().collect();
+            println!("the end of the daemon's log:\n{}", lines[lines.len().saturating_sub(12)..].join("\n"));
         } else {
             assert!(!log.contains("panicked"), "the daemon's log:\n{log}");
         }
