@@ -22,7 +22,10 @@ fn sources(folder: &str) -> Vec<PathBuf> {
 /// Each of the daemon's modules, with its code but for tests and comments.
 fn modules() -> BTreeMap<String, String> {
     let mut modules = BTreeMap::<String, String>::new();
-    for path in sources("daemon/src").iter().filter(|path| !path.ends_with("tests.rs")) {
+    for path in sources("daemon/src")
+        .iter()
+        .filter(|path| !path.ends_with("tests.rs") && !path.parent().is_some_and(|folder| folder.ends_with("tests")))
+    {
         let module = path.iter().nth(workspace().iter().count() + 2).expect("a path under src").to_string_lossy();
         let text = read(path);
         let code = text.split("#[cfg(test)]\nmod tests {").take(1).flat_map(str::lines);

@@ -19,8 +19,7 @@ pub struct Approval {
     pub detail: String,
     /// Why the gate asks.
     pub reason: String,
-    /// What an answer of `session` or `always` would go on allowing.
-    pub covers: String,
+    pub covers: Covers,
     /// When silence becomes a no.
     pub expires: Time,
 }
@@ -37,4 +36,13 @@ pub struct ApprovalResolve {
     /// With `deny`, what to tell the model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+}
+
+/// What an answer would go on allowing, for a person to read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Covers {
+    /// In this session. An answer of `always` grants this too.
+    pub session: String,
+    /// In every session in this project.
+    pub always: String,
 }

@@ -36,3 +36,27 @@ pub struct AuditRecord {
     /// SHA-256 over this record and the hash of the one before it.
     pub hash: String,
 }
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuditHead {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AuditPlace {
+    /// The newest record's sequence number, or 0.
+    pub seq: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuditVerify {}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AuditVerdict {
+    /// How many records, from the first, are intact.
+    pub records: u64,
+    /// The hash of the last of those.
+    pub head: String,
+    /// What is wrong with the next one.
+    pub problem: Option<String>,
+}

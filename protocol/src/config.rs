@@ -32,3 +32,47 @@ pub struct ConfigSet {
     /// The value as a person would type it in the file.
     pub value: String,
 }
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigStatus {
+    /// A folder in the project.
+    pub cwd: PathBuf,
+}
+
+/// The settings that a turn in some project would run under.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ConfigState {
+    /// The user's config file.
+    pub path: PathBuf,
+    /// Where the project's file is or would be. The home folder can have none.
+    pub project_path: Option<PathBuf>,
+    pub project: Option<ProjectFile>,
+    /// With secrets masked.
+    pub settings: Vec<SourcedSetting>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ProjectFile {
+    pub text: String,
+    /// SHA-256 of `text`.
+    pub hash: String,
+    pub trusted: bool,
+    /// The dotted keys that it sets to no effect.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SourcedSetting {
+    pub key: String,
+    pub value: serde_json::Value,
+    pub source: crate::Source,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ConfigTrust {
+    pub cwd: PathBuf,
+    /// The hash of the content that the owner was shown.
+    pub hash: String,
+}

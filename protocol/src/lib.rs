@@ -12,9 +12,11 @@ pub mod framing;
 mod home;
 mod methods;
 mod openrpc;
+mod policy;
 mod session;
 pub mod text;
 mod turn;
+mod undo;
 mod words;
 
 pub use approval::*;
@@ -26,8 +28,10 @@ pub use event::*;
 pub use home::*;
 pub use methods::*;
 pub use openrpc::openrpc;
+pub use policy::*;
 pub use session::*;
 pub use turn::*;
+pub use undo::*;
 pub use words::*;
 
 /// Rises when a change would break a client that follows `docs/protocol.md`.

@@ -93,6 +93,8 @@ declare! {
         "turn.wait" TurnWait => TurnOutcome, [Owner];
         /// Stops the model's stream and the turn's processes, and returns when the turn has ended.
         "turn.cancel" TurnCancel => TurnOutcome, [Owner];
+        /// Restores the files that the last turn changed, but for those that have changed again since.
+        "turn.undo" TurnUndo => Undone, [Owner];
         /// Lists sessions, most recently updated first.
         "session.list" SessionList => Vec<Session>, [Owner];
         /// Describes one session.
@@ -109,6 +111,20 @@ declare! {
         "config.get" ConfigGet => Setting, [Owner];
         /// Changes one value in the config file, and leaves the rest of it alone.
         "config.set" ConfigSet => Done, [Owner];
+        /// Returns each setting that a turn in a project would run under, and where it came from.
+        "config.status" ConfigStatus => ConfigState, [Owner];
+        /// Trusts the exact content of a project's config.
+        "config.trust" ConfigTrust => Done, [Owner];
+        /// Says what the gate would decide about a call, and why. Nothing runs.
+        "policy.explain" PolicyExplain => Explanation, [Owner];
+        /// Lists the remembered answers, oldest first.
+        "policy.grants" PolicyGrants => Vec<GrantEntry>, [Owner];
+        /// Forgets a remembered answer.
+        "policy.revoke" PolicyRevoke => Done, [Owner];
+        /// Says where the audit stream has got to.
+        "audit.head" AuditHead => AuditPlace, [Owner, Observer];
+        /// Walks the audit chain, looking for an altered or missing record.
+        "audit.verify" AuditVerify => AuditVerdict, [Owner];
         /// Writes one consistent archive of the ledger, the config and the other stored files.
         "backup.create" BackupCreate => Backup, [Owner];
     }

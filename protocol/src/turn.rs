@@ -38,6 +38,9 @@ pub struct TurnStart {
     pub mode: Option<Mode>,
     #[serde(default)]
     pub permission: Permission,
+    /// Whether the turn may use the internet. Default: the config's `internet.enabled`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub internet: Option<bool>,
     /// Nobody will answer questions, so refuse such calls at once.
     #[serde(default)]
     pub unattended: bool,

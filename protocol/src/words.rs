@@ -85,7 +85,7 @@ words! {
         AutoRead = "auto-read",
         /// Also run contained calls, such as writes inside the project.
         AutoEdit = "auto-edit",
-        /// Answer yes to the policy's questions. What it denies stays denied.
+        /// Answer yes to every question but those that labels raise. What is denied stays denied.
         AutoAll = "auto-all",
     }
 
@@ -178,6 +178,13 @@ words! {
         Background = "background",
         /// By `tomo serve`.
         Foreground = "foreground",
+    }
+
+    /// Where a setting in effect came from.
+    Source {
+        Default = "default",
+        User = "user",
+        Project = "project",
     }
 
     /// The result of one of `doctor`'s checks.

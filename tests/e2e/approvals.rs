@@ -49,8 +49,9 @@ fn grant<'a>(world: &'a World, decision: &str) -> impl Fn(Value, &str) -> bool +
 }
 
 #[test]
-fn an_answer_for_the_session_covers_like_calls_there_and_nothing_else() {
+fn with_no_sandbox_an_answer_for_the_session_covers_like_calls_there_and_nothing_else() {
     let world = World::new();
+    world.configure("sandbox: none\n");
     let runs = grant(&world, "session");
     assert!(runs(json!({}), "git status"));
     assert!(!runs(json!({"session": "other"}), "git status"));

@@ -74,6 +74,7 @@ impl Conversation {
             model: self.model.clone(),
             mode: self.mode,
             permission: self.permission,
+            internet: None,
             unattended,
             keep: self.keep,
             channel: Some("terminal".into()),

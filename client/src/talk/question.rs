@@ -35,7 +35,12 @@ pub fn show(approval: &Approval) {
             &exact_line(&format!("That is {size}, so scroll up: [{tool}] {}", approval.summary)),
         );
     }
-    output::aside(Style::Dim, &exact_line(&format!("s and a also allow: {covers}")));
+    if covers.session == covers.always {
+        output::aside(Style::Dim, &exact_line(&format!("s and a also allow {}", covers.session)));
+    } else {
+        output::aside(Style::Dim, &exact_line(&format!("s also allows {}", covers.session)));
+        output::aside(Style::Dim, &exact_line(&format!("a allows that too, and in later sessions {}", covers.always)));
+    }
     prompt();
 }
 

@@ -1,12 +1,18 @@
 //! `audit.*`.
 
-use tomo_protocol::{AuditRecord, AuditSubscribe};
+use futures_util::FutureExt;
+use tomo_protocol::{AuditHead, AuditPlace, AuditRecord, AuditSubscribe, AuditVerify, Code};
 
 use super::{Feed, Outcome, Registry};
 use crate::ledger::{AuditRow, Ledger, Topic};
 
 pub fn register(registry: &mut Registry) {
     registry.subscription(|_, AuditSubscribe { after }| Ok(Place { after }));
+    registry.immediate(|api, _, AuditHead {}| Ok(AuditPlace { seq: api.ledger().last_audit()? }));
+    registry.waiting(|api, _, AuditVerify {}| {
+        let walk = tokio::task::spawn_blocking(move || api.ledger().verify_audit());
+        async move { Ok(walk.await.map_err(|error| Code::Internal.because(error))??) }.boxed()
+    });
 }
 
 struct Place {

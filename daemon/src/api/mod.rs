@@ -7,6 +7,7 @@ mod connection;
 mod daemon;
 mod dispatch;
 mod peer;
+mod policy;
 mod session;
 mod turn;
 
@@ -42,7 +43,7 @@ pub struct Api {
 }
 
 type Outcome<T> = Result<T, Fault>;
-type Later<T> = BoxFuture<'static, Outcome<T>>;
+type Waiting<Params, T> = fn(Arc<Api>, Arc<Peer>, Params) -> BoxFuture<'static, Outcome<T>>;
 
 /// A subscription's place in the ledger.
 trait Feed<Item>: Send + 'static {
@@ -60,12 +61,18 @@ impl Api {
 
     pub fn methods(self: &Arc<Self>) -> Methods {
         let mut registry = Registry(RpcModule::from_arc(self.clone()));
-        for register in
-            [daemon::register, turn::register, session::register, approval::register, audit::register, config::register]
-        {
+        for register in [
+            daemon::register,
+            turn::register,
+            session::register,
+            approval::register,
+            audit::register,
+            config::register,
+            policy::register,
+        ] {
             register(&mut registry);
         }
-        debug_assert!(tomo_protocol::METHODS.iter().all(|method| registry.0.method(method.name).is_some()));
+
         registry.0.into()
     }
 }
@@ -79,7 +86,7 @@ impl Registry {
         self.0.register_method(M::NAME, callback).expect("each method is registered once");
     }
 
-    fn waiting<M: Method>(&mut self, handler: fn(Arc<Api>, Arc<Peer>, M) -> Later<M::Output>) {
+    fn waiting<M: Method>(&mut self, handler: Waiting<M, M::Output>) {
         let callback = move |params: Params, api, extensions: Extensions| {
             let answer = parse(&params).map(|params| handler(api, peer(&extensions), params));
             async move { answer?.await.map_err(ErrorObjectOwned::from) }

@@ -7,7 +7,7 @@ use tomo_protocol::{Code, Keep, MAX_IMAGES, MAX_INPUT_BYTES, TurnCancel, TurnSta
 
 use super::{Api, Outcome, Peer, Registry};
 use crate::model::{Env, Image, Input, TurnId};
-use crate::sessions::Submission;
+use crate::sessions::{Options, Submission};
 
 pub fn register(registry: &mut Registry) {
     registry.waiting(|api, peer, params| start(api, peer, params).boxed());
@@ -25,14 +25,17 @@ async fn start(api: Arc<Api>, peer: Arc<Peer>, params: TurnStart) -> Outcome<Tur
     let submission = Submission {
         input: input(params.text, params.attachment, &params.images)?,
         session: params.session,
-        cwd: params.cwd,
         model: params.model.or_else(|| api.default_model.clone()),
-        mode: params.mode,
-        permission: params.permission,
-        unattended: params.unattended,
         keep: params.keep,
         channel: text::one_line(params.channel.as_deref().unwrap_or("rpc"), 40),
-        env: Env::of_caller(params.env),
+        options: Options {
+            cwd: params.cwd,
+            mode: params.mode,
+            permission: params.permission,
+            internet: params.internet,
+            unattended: params.unattended,
+            env: Env::of_caller(params.env),
+        },
     };
     let accepted = api.sessions.submit(submission).await?;
     let turn = accepted.turn;

@@ -89,8 +89,12 @@ async fn start(setup: &Setup, launch: Launch, default_model: Option<String>) -> 
         .inspect_err(|error| tracing::warn!("config edits will be noticed only when it is next used: {error}"));
     let resolved = |path: &std::path::Path| files::resolve(path).unwrap_or_else(|_| path.to_owned());
     let own_paths = [home.path(), &data_dir, config.path(), &home.socket()].map(resolved).into();
-    let services =
-        Services { gate: Gate::new(config.clone(), ledger.clone()), config, ledger, net: Default::default() };
+    let services = Services {
+        gate: Gate::new(ledger.clone(), crate::process::can_confine),
+        config,
+        ledger,
+        net: Default::default(),
+    };
     let sessions = Arc::new(Sessions::new(Arc::new(services), own_paths, resolved(&data_dir).join("output")));
     discard_temporary(&sessions).await;
 

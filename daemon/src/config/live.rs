@@ -24,6 +24,8 @@ pub struct LiveConfig {
 #[derive(Clone)]
 pub struct Snapshot {
     pub config: Arc<Config>,
+    /// The keys that the file sets, as it sets them.
+    pub given: Arc<serde_json::Value>,
     /// Why `config` is older than the file.
     pub error: Option<ConfigError>,
 }
@@ -41,21 +43,27 @@ fn stamp(path: &Path) -> Option<Stamp> {
     Some(Stamp { inode: file.ino(), size: file.size(), changed: (file.ctime(), file.ctime_nsec()) })
 }
 
+impl Snapshot {
+    fn of(text: &str, path: &Path) -> Result<Self, ConfigError> {
+        Ok(Self { config: Arc::new(parse(text, path)?), given: Arc::new(parse(text, path)?), error: None })
+    }
+}
+
 impl LiveConfig {
     /// Fails on a broken file, and on a missing one if it is `required`.
     pub fn load(path: PathBuf, required: bool) -> Result<Self, ConfigError> {
         let stamp = stamp(&path);
-        let config = match read(&path)? {
-            Some(text) => parse(&text, &path)?,
+        let text = match read(&path)? {
+            Some(text) => text,
             None if required => {
                 let path = path.display();
                 return Err(ConfigError(format!(
                     "there is no config file at {path}; create it with `tomo --config {path} onboard`"
                 )));
             }
-            None => Config::default(),
+            None => String::new(),
         };
-        Ok(Self { path, state: Mutex::new((stamp, Snapshot { config: Arc::new(config), error: None })) })
+        Ok(Self { state: Mutex::new((stamp, Snapshot::of(&text, &path)?)), path })
     }
 
     pub fn path(&self) -> &Path {
@@ -86,10 +94,10 @@ impl LiveConfig {
         let gone = || {
             ConfigError(format!("{} is gone; put it back, or run `tomo onboard` for a new one", self.path.display()))
         };
-        match read(&self.path).and_then(|text| parse(&text.ok_or_else(gone)?, &self.path)) {
-            Ok(config) => {
+        match read(&self.path).and_then(|text| Snapshot::of(&text.ok_or_else(gone)?, &self.path)) {
+            Ok(reloaded) => {
                 tracing::info!("the config was reloaded");
-                *snapshot = Snapshot { config: Arc::new(config), error: None };
+                *snapshot = reloaded;
             }
             Err(error) => {
                 tracing::warn!("keeping the last good config: {error}");

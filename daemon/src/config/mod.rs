@@ -4,12 +4,14 @@ mod edit;
 mod live;
 mod parse;
 mod policy;
+mod project;
 mod schema;
 mod show;
 mod template;
 
 pub use live::{LiveConfig, Snapshot};
 pub use policy::{Rule, Subject};
+pub use project::{ProjectConfig, Settings, leaves};
 pub use schema::*;
 pub use show::show;
 

@@ -80,6 +80,14 @@ impl FromStr for Rule {
             (Subject::Tool("plan" | "web_search"), Some(_)) => {
                 return Err(format!("`{tool}` takes no pattern; write just `{tool}`"));
             }
+            (Subject::Fetching, Some(host))
+                if host.contains(['/', ' '])
+                    || host.strip_prefix("*.").unwrap_or(host).contains('*') && host != "*" =>
+            {
+                return Err(format!(
+                    "the rule `{text}` must name a host, such as `docs.rs`, `*.docs.rs` or `localhost:3000`"
+                ));
+            }
             _ => None,
         };
         Ok(Self { text: text.to_owned(), subject, pattern: pattern.map(str::to_owned), glob })

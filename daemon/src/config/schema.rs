@@ -8,6 +8,7 @@ use tomo_protocol::{Mode, Verdict};
 
 use super::Rule;
 use super::template::{SecretTemplate, Template, UrlTemplate};
+use crate::model::{Env, Secret};
 
 /// Declares sections whose keys are all optional and whose unknown keys are errors. A key with nothing after it, as when its
 /// entries are commented out, counts as left out.
@@ -100,6 +101,10 @@ sections! {
     Internet {
         enabled: bool = true,
         search: SearchEngine,
+        /// Where the search engine is. SearXNG needs it.
+        search_url: Option<UrlTemplate>,
+        /// Brave's key. Default: `BRAVE_API_KEY`.
+        search_key: Option<SecretTemplate>,
         follow_links: u32 = 5,
         allow_private: Vec<String>,
     }
@@ -206,6 +211,24 @@ pub enum SearchEngine {
 }
 
 impl Config {
+    /// The secrets that it holds or names and that `env` can supply, each with its key.
+    pub fn secrets(&self, env: &Env) -> Vec<(String, Secret)> {
+        let Channels { telegram, discord, slack, .. } = &self.channels;
+        let fixed = [
+            ("internet.search_key", self.internet.search_key.as_ref()),
+            ("channels.telegram.token", telegram.as_ref().and_then(|channel| channel.token.as_ref())),
+            ("channels.discord.token", discord.as_ref().and_then(|channel| channel.token.as_ref())),
+            ("channels.slack.app_token", slack.as_ref().and_then(|channel| channel.app_token.as_ref())),
+            ("channels.slack.bot_token", slack.as_ref().and_then(|channel| channel.bot_token.as_ref())),
+        ];
+        let keys = self
+            .providers
+            .iter()
+            .map(|(name, provider)| (format!("providers.{name}.api_key"), provider.api_key.as_ref()));
+        let all = keys.chain(fixed.map(|(key, secret)| (key.into(), secret)));
+        all.filter_map(|(key, secret)| secret?.expand(env, &key).ok().map(|secret| (key, secret))).collect()
+    }
+
     /// The keys that are set and that this version checks but does not act on.
     pub fn inert_keys(&self) -> Vec<&'static str> {
         let default = Self::default();
@@ -214,9 +237,7 @@ impl Config {
             ("fallback_models", !self.fallback_models.is_empty()),
             ("providers.*.pricing", self.providers.values().any(priced)),
             ("providers.*.context_window", self.providers.values().any(|provider| provider.context_window.is_some())),
-            ("sandbox", ![default.sandbox, Sandbox::None].contains(&self.sandbox)),
             ("limits.daily_usd", self.limits.daily_usd != default.limits.daily_usd),
-            ("internet", self.internet != default.internet),
             ("web", self.web != default.web),
             ("channels", self.channels != default.channels),
             ("heartbeat", self.heartbeat != default.heartbeat),

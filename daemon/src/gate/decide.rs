@@ -4,13 +4,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tomo_protocol::{Class, Mode, Permission, Verdict};
+use url::Url;
 
 use super::Request;
 use super::places::{Places, is_env_file, is_within};
-use super::rules::{self, Fit};
+use super::ruling::{Answerer, Cover, Ruling};
+use super::{address, rules};
 use crate::config::{Config, Rule, Subject};
 use crate::ledger::StoredGrant;
-use crate::model::{Command, Effect, Grant};
+use crate::model::{Effect, Exposure, Grant, Labels, Origin};
+
+/// How many search results a turn may open unasked.
+const FOLLOWED_RESULTS: u32 = 20;
+
+pub(super) const UNTRUSTED: &str = "the session is labelled untrusted: it has seen text that others wrote";
 
 /// Everything but the call that a decision rests on.
 pub struct Standing {
@@ -18,60 +25,140 @@ pub struct Standing {
     pub places: Arc<Places>,
     pub mode: Mode,
     pub permission: Permission,
+    /// Whether the turn may use the internet, by the config or by a flag.
+    pub internet: bool,
+    /// Whether this kernel can sandbox a command.
+    pub can_confine: bool,
+    pub labels: Labels,
+    /// Where the address that the call fetches came from.
+    pub origin: Origin,
     pub grants: Vec<StoredGrant>,
 }
 
-#[derive(Debug)]
-pub struct Ruling {
-    pub verdict: Verdict,
-    pub reason: String,
-    /// The grants that would have spared the question.
-    pub wanted: Vec<Grant>,
-    /// Whether `auto-edit` would have spared it.
+/// One effect, reduced to what the rows look at.
+pub(super) struct Case<'a> {
+    pub class: Class,
+    pub rule: Option<(&'a Rule, Verdict)>,
+    /// Why it asks even where its class would not.
+    pub caution: Option<&'a str>,
+    pub cover: Cover,
+    /// Whether it can change nothing but the project's ordinary files.
     pub contained: bool,
+    /// Why a label makes it ask, whatever rules and `--permission` say.
+    pub alarm: Option<&'a str>,
 }
 
-impl Ruling {
-    fn of(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self { verdict, reason: reason.into(), wanted: Vec::new(), contained: false }
-    }
-
-    fn by_rule((rule, verdict): (&Rule, Verdict)) -> Self {
-        Self::of(verdict, format!("the rule `{rule}` under policy.rules says {verdict}"))
-    }
-
-    /// The stricter of the two. Two questions become one that wants both grants.
-    fn and(mut self, other: Self) -> Self {
-        if other.verdict > self.verdict {
-            return other;
-        }
-        if other.verdict == Verdict::Ask && self.verdict == Verdict::Ask {
-            self.contained &= other.contained;
-            if !self.reason.contains(&other.reason) {
-                self.reason = format!("{}; {}", self.reason, other.reason);
-            }
-            let more: Vec<_> = other.wanted.into_iter().filter(|grant| !self.wanted.contains(grant)).collect();
-            self.wanted.extend(more);
-        }
-        self
+impl Case<'_> {
+    pub fn plain(class: Class, grant: Grant) -> Self {
+        Self { class, rule: None, caution: None, cover: Cover::only(grant), contained: false, alarm: None }
     }
 }
 
 impl Standing {
     /// A call passes only if each of its effects does.
     pub fn decide(&self, request: &Request) -> Ruling {
-        let ruling =
-            request.effects.iter().map(|effect| self.effect(effect)).reduce(Ruling::and).unwrap_or_else(|| {
-                let rule = self.rule(Subject::Tool(request.tool), |_| true);
-                self.judge(request.class, rule, None, Grant::Tool(request.tool.into()))
-            });
-        match (ruling.verdict, self.permission) {
-            (Verdict::Ask, Permission::AutoAll) => Ruling::of(Verdict::Allow, "--permission auto-all"),
-            (Verdict::Ask, Permission::AutoEdit) if ruling.contained => {
-                Ruling::of(Verdict::Allow, "--permission auto-edit")
-            }
-            _ => ruling,
+        let effects = request.effects.iter().map(|effect| self.effect(effect));
+        let ruling = effects.reduce(Ruling::and).unwrap_or_else(|| self.tool(request.tool, request.class));
+        let most_willing = match self.permission {
+            Permission::AutoAll => Some(Answerer::AutoAll),
+            Permission::AutoEdit => Some(Answerer::AutoEdit),
+            Permission::Ask | Permission::AutoRead => None,
+        };
+        if ruling.verdict == Verdict::Ask && Some(ruling.answerer) <= most_willing {
+            return Ruling::of(Verdict::Allow, format!("--permission {}", self.permission));
         }
+        ruling
+    }
+
+    /// The rows that all effects share, in order: mode, denials, labels, grants and rules, cautions, the class.
+    pub(super) fn judge(&self, case: Case) -> Ruling {
+        let Case { class, rule, caution, cover, contained, alarm } = case;
+        let by_class = self.config.policy.class(class);
+        let changes = matches!(class, Class::Write | Class::Exec);
+        if changes && self.mode != Mode::Edit {
+            return Ruling::of(Verdict::Deny, format!("{} mode changes nothing; that takes --mode edit", self.mode));
+        }
+        if let Some(rule @ (_, Verdict::Deny)) = rule {
+            return Ruling::by_rule(rule);
+        }
+        if by_class == Verdict::Deny {
+            return Ruling::of(by_class, format!("policy.{class} is deny"));
+        }
+        let to_settle = if alarm.is_some() && changes { self.labels.untrusted } else { Exposure::None };
+        if self.is_granted(&cover.session, to_settle) || self.is_granted(&cover.always, to_settle) {
+            return Ruling::of(Verdict::Allow, "an earlier answer covers it");
+        }
+        let mut ruling = match (alarm, rule, caution) {
+            (Some(alarm), _, Some(caution)) => Ruling::of(Verdict::Ask, format!("{caution}; {alarm}")),
+            (Some(alarm), ..) => Ruling::of(Verdict::Ask, alarm),
+            (None, Some(rule), _) => Ruling::by_rule(rule),
+            (None, None, Some(caution)) => Ruling::of(Verdict::Ask, caution),
+            (None, None, None) if by_class == Verdict::Allow && changes && contained && self.labels.is_untrusted() => {
+                Ruling::of(Verdict::Ask, UNTRUSTED)
+            }
+            (None, None, None) => Ruling::of(by_class, format!("policy.{class} is {by_class}")),
+        };
+        if ruling.verdict == Verdict::Allow && self.permission == Permission::Ask {
+            ruling = Ruling::of(Verdict::Ask, "--permission ask");
+        }
+        let answerer = match alarm {
+            Some(_) => Answerer::OwnerOnly,
+            None if contained && !is_held_back(rule) => Answerer::AutoEdit,
+            None => Answerer::AutoAll,
+        };
+        Ruling { covers: vec![cover], settles: self.labels.untrusted, answerer, ..ruling }
+    }
+
+    pub(super) fn is_granted(&self, grant: &Grant, to_settle: Exposure) -> bool {
+        // Whoever asks to be asked about everything has not taken that back in some other session.
+        let holds = |stored: &&StoredGrant| self.permission != Permission::Ask || stored.session.is_some();
+        self.grants.iter().filter(holds).any(|stored| stored.grant == *grant && stored.settles >= to_settle)
+    }
+
+    /// Of the rules that fit, a denial; else the longest, and of equals the stricter.
+    pub(super) fn rule(&self, subject: Subject, fits: impl Fn(&Rule, Verdict) -> bool) -> Option<(&Rule, Verdict)> {
+        let rules = self.config.policy.rules.iter().map(|(rule, verdict)| (rule, *verdict));
+        let fitting = rules.filter(|(rule, verdict)| rule.subject == subject && fits(rule, *verdict));
+        fitting
+            .max_by_key(|(rule, verdict)| (*verdict == Verdict::Deny, rule.pattern.as_ref().map(String::len), *verdict))
+    }
+
+    pub(super) fn path_rule(&self, subject: Subject, path: &Path) -> Option<(&Rule, Verdict)> {
+        self.rule(subject, |rule, verdict| rules::fits_path(rule, verdict, path, &self.places))
+    }
+
+    pub(super) fn effect(&self, effect: &Effect) -> Ruling {
+        match effect {
+            Effect::Read(path) => self.read(path),
+            Effect::Write(path) => self.write(path),
+            Effect::Run(command) => self.run(command),
+            Effect::Fetch(url) => self.fetch(url, self.origin),
+            Effect::Search => self.offline().unwrap_or_else(|| self.tool("web_search", Class::Net)),
+        }
+    }
+
+    fn tool(&self, name: &'static str, class: Class) -> Ruling {
+        self.judge(Case {
+            rule: self.rule(Subject::Tool(name), |_, _| true),
+            ..Case::plain(class, Grant::Tool(name.into()))
+        })
+    }
+
+    fn is_out_of_reach(&self, path: &Path) -> bool {
+        self.places.is_protected(path) && !is_within(path, &self.places.output)
+    }
+
+    fn read(&self, path: &Path) -> Ruling {
+        if self.is_out_of_reach(path) {
+            return never(path);
+        }
+        let rule = self.path_rule(Subject::Reading, path);
+        let caution = is_env_file(path).then_some("`.env` files usually hold secrets");
+        let grant = if caution.is_some() || is_held_back(rule) { Grant::ReadFile(path.into()) } else { Grant::Reads };
+        // A rule for all reading was not written with secrets in mind.
+        let rule =
+            rule.filter(|(rule, verdict)| rule.pattern.is_some() || caution.is_none() || *verdict != Verdict::Allow);
+        self.judge(Case { rule, caution, ..Case::plain(Class::Read, grant) })
     }
 
     /// Whether a search that was allowed at `root` may look at `path`. What would raise a question of its own is left out.
@@ -79,159 +166,101 @@ impl Standing {
         if path == root {
             return true;
         }
-        let rule = self.path_rule(Subject::Reading, path);
         !self.is_out_of_reach(path)
-            && match rule {
-                Some((_, Verdict::Allow)) => true,
-                Some(rule) => {
-                    rule.1 == Verdict::Ask && self.path_rule(Subject::Reading, root) == Some(rule) && !is_env_file(path)
-                }
-                None => !is_env_file(path),
+            && match self.path_rule(Subject::Reading, path) {
+                Some((rule, Verdict::Allow)) if rule.pattern.is_some() => true,
+                Some((_, Verdict::Deny)) => false,
+                Some(rule @ (_, Verdict::Ask)) if self.path_rule(Subject::Reading, root) != Some(rule) => false,
+                _ => !is_env_file(path),
             }
-    }
-
-    fn effect(&self, effect: &Effect) -> Ruling {
-        match effect {
-            Effect::Read(path) => self.read(path),
-            Effect::Write(path) => self.write(path),
-            Effect::Run(command) => self.run(command),
-        }
-    }
-
-    fn is_out_of_reach(&self, path: &Path) -> bool {
-        self.places.is_protected(path) && !is_within(path, &self.places.output)
-    }
-
-    fn never(&self, path: &Path) -> Ruling {
-        Ruling::of(
-            Verdict::Deny,
-            format!("{} holds credentials or tomo's own state, which no tool may touch", path.display()),
-        )
-    }
-
-    fn read(&self, path: &Path) -> Ruling {
-        if self.is_out_of_reach(path) {
-            return self.never(path);
-        }
-        let rule = self.path_rule(Subject::Reading, path);
-        let caution = is_env_file(path).then_some("`.env` files usually hold secrets");
-        let is_special = caution.is_some() || rule.is_some_and(|(_, verdict)| verdict == Verdict::Ask);
-        self.judge(Class::Read, rule, caution, if is_special { Grant::ReadFile(path.into()) } else { Grant::Reads })
     }
 
     fn write(&self, path: &Path) -> Ruling {
         if self.places.is_protected(path) {
-            return self.never(path);
+            return never(path);
         }
         let rule = self.path_rule(Subject::Writing, path);
-        let caution = if self.places.runs_by_itself(path) {
-            Some("other programs run what this file holds")
+        let file = Grant::WriteFile(path.into());
+        let (caution, cover) = if self.places.runs_by_itself(path) {
+            (Some("other programs run what this file holds"), Cover::only(file.clone()))
+        } else if self.places.is_in_project(path) {
+            (None, Cover::only(Grant::ProjectWrites))
         } else {
-            (!self.places.is_in_project(path)).then_some("it writes outside the project")
+            (
+                Some("it writes outside the project"),
+                Cover { session: Grant::WritesIn(path.parent().unwrap_or(path).into()), always: file.clone() },
+            )
         };
-        let contained = caution.is_none() && rule.is_none_or(|(_, verdict)| verdict != Verdict::Ask);
-        let grant =
-            if contained { Grant::WritesUnder(self.places.project.clone()) } else { Grant::WriteFile(path.into()) };
-        Ruling { contained, ..self.judge(Class::Write, rule, caution, grant) }
+        self.judge(Case {
+            class: Class::Write,
+            rule,
+            caution,
+            cover: if is_held_back(rule) { Cover::only(file) } else { cover },
+            contained: caution.is_none(),
+            alarm: (caution.is_some() && self.labels.is_untrusted()).then_some(UNTRUSTED),
+        })
     }
 
-    fn run(&self, command: &Command) -> Ruling {
-        let exact = Grant::Command { text: command.text.clone(), access: command.access };
-        let caution = command.access.map(|_| "it asks for more access than commands have by default");
-        let mut by_class = self.config.policy.exec == Verdict::Allow;
-        let parts: Vec<_> = command
-            .parts
-            .iter()
-            .map(|words| {
-                let rule = self.command_rule(words);
-                by_class &= rule.is_none();
-                let prefix =
-                    rules::grantable_prefix(words).map(|words| Grant::Prefix { words, access: command.access });
-                self.judge(Class::Exec, rule, caution, prefix.unwrap_or_else(|| exact.clone()))
-            })
-            .collect();
-        let unread = (command.opaque || parts.is_empty()).then(|| {
-            let rule = self
-                .rule(Subject::Command, |rule| rule.pattern.is_none())
-                .filter(|(_, verdict)| *verdict == Verdict::Deny);
-            self.judge(Class::Exec, rule, Some("the command could not be fully understood"), exact.clone())
-        });
-        // A rule for `echo` is no leave to write with it. Where any command may run, only a denial still matters.
-        let redirections = command.redirections.iter().map(|effect| self.effect(effect));
-        let redirections = redirections.filter(|ruling| !by_class || ruling.verdict == Verdict::Deny);
-        let ruling =
-            parts.into_iter().chain(unread).chain(redirections).reduce(Ruling::and).expect("no parts counts as unread");
-        if ruling.verdict == Verdict::Ask && self.is_granted(&exact) {
-            return Ruling::of(Verdict::Allow, "an earlier answer covers it");
-        }
-        let reason = if ruling.verdict == Verdict::Ask {
-            format!("{}; it runs with no sandbox", ruling.reason)
-        } else {
-            ruling.reason
-        };
-        Ruling { reason, contained: false, ..ruling }
+    /// Why nothing may use the network, if that is so.
+    pub(super) fn offline(&self) -> Option<Ruling> {
+        let off = "internet access is off; --internet-access or internet.enabled turns it on";
+        let denied = (self.config.policy.net == Verdict::Deny).then_some("policy.net is deny");
+        denied.or((!self.internet).then_some(off)).map(|reason| Ruling::of(Verdict::Deny, reason))
     }
 
-    /// The rows that all effects share, in order: mode, denials, grants, rules, cautions, the class.
-    fn judge(&self, class: Class, rule: Option<(&Rule, Verdict)>, caution: Option<&str>, grant: Grant) -> Ruling {
-        let by_class = || {
-            let verdict = self.config.policy.class(class);
-            Ruling::of(verdict, format!("policy.{class} is {verdict}"))
+    pub(super) fn fetch(&self, url: &Url, origin: Origin) -> Ruling {
+        if let Err(reason) = address::check_url(url, &self.config.internet.allow_private) {
+            return Ruling::of(Verdict::Deny, reason);
+        }
+        let rule = self.rule(Subject::Fetching, |rule, verdict| rules::fits_url(rule, verdict, url));
+        let Labels { private, untrusted } = self.labels;
+        let alarm = match origin {
+            _ if rule.is_some_and(|(rule, verdict)| verdict == Verdict::Allow && rule.pattern.is_some()) => None,
+            Origin::SearchResult(FOLLOWED_RESULTS..) => Some("this turn has opened 20 search results"),
+            Origin::PageLink(_) if private => {
+                Some("a page offered this link, and the session is labelled private: it has seen local files")
+            }
+            Origin::PageLink(followed) if followed >= self.config.internet.follow_links => {
+                Some("this turn has followed as many links as internet.follow_links allows")
+            }
+            Origin::Composed if private => {
+                Some("the model composed this address, and the session is labelled private: it has seen local files")
+            }
+            Origin::Composed if untrusted != Exposure::None => Some(
+                "the model composed this address, and the session is labelled untrusted: it has seen text that others wrote",
+            ),
+            _ => None,
         };
-        if self.mode != Mode::Edit && matches!(class, Class::Write | Class::Exec) {
-            return Ruling::of(Verdict::Deny, format!("{} mode changes nothing; that takes --mode edit", self.mode));
-        }
-        if let Some(rule @ (_, Verdict::Deny)) = rule {
-            return Ruling::by_rule(rule);
-        }
-        if self.config.policy.class(class) == Verdict::Deny {
-            return by_class();
-        }
-        if self.is_granted(&grant) {
-            return Ruling::of(Verdict::Allow, "an earlier answer covers it");
-        }
-        let ruling = match (rule, caution) {
-            (Some(rule), _) => Ruling::by_rule(rule),
-            (None, Some(caution)) => Ruling::of(Verdict::Ask, caution),
-            (None, None) => by_class(),
-        };
+        self.offline().unwrap_or_else(|| {
+            self.judge(Case { rule, alarm, ..Case::plain(Class::Net, Grant::Host(rules::host(url))) })
+        })
+    }
+
+    /// Whether a fetch of `from` that was allowed may go on to `to`, and if not, why.
+    pub fn may_redirect(&self, from: &Url, to: &Url) -> Result<(), String> {
+        // An address that the model composed may carry data, and a host that it may reach could pass that on to any other.
+        let is_carrier = self.origin == Origin::Composed && rules::host(from) != rules::host(to);
+        let ruling = self.fetch(to, if is_carrier { Origin::Composed } else { Origin::Typed });
+        let needs_own_answer = rules::host(from) != rules::host(to) && self.permission != Permission::AutoAll
+            || ruling.answerer == Answerer::OwnerOnly;
         match ruling.verdict {
-            Verdict::Allow if self.permission != Permission::Ask => ruling,
-            Verdict::Allow => Ruling { wanted: vec![grant], ..Ruling::of(Verdict::Ask, "--permission ask") },
-            _ => Ruling { wanted: vec![grant], ..ruling },
+            Verdict::Deny => Err(ruling.reason),
+            Verdict::Ask if needs_own_answer => {
+                Err("that host needs an approval of its own, so fetch the address in a new call".into())
+            }
+            _ => Ok(()),
         }
     }
+}
 
-    fn is_granted(&self, grant: &Grant) -> bool {
-        // Whoever asks to be asked about everything has not taken that back in some other session.
-        self.grants
-            .iter()
-            .any(|stored| stored.grant == *grant && (self.permission != Permission::Ask || stored.session.is_some()))
-    }
+/// Whether a rule singles the effect out, so that no broad answer covers it.
+pub(super) fn is_held_back(rule: Option<(&Rule, Verdict)>) -> bool {
+    rule.is_some_and(|(_, verdict)| verdict != Verdict::Allow)
+}
 
-    /// Of the rules that fit, a denial; else the longest, and of equals the stricter.
-    fn rule(&self, subject: Subject, fits: impl Fn(&Rule) -> bool) -> Option<(&Rule, Verdict)> {
-        let fitting = self.config.policy.rules.iter().filter(|(rule, _)| rule.subject == subject && fits(rule));
-        fitting
-            .map(|(rule, verdict)| (rule, *verdict))
-            .max_by_key(|(rule, verdict)| (*verdict == Verdict::Deny, rule.pattern.as_ref().map(String::len), *verdict))
-    }
-
-    fn path_rule(&self, subject: Subject, path: &Path) -> Option<(&Rule, Verdict)> {
-        self.rule(subject, |rule| rules::fits_path(rule, self.config.policy.rules[rule], path, &self.places))
-    }
-
-    /// A rule allows only the words as written, but holds back whatever they may turn out to run.
-    fn command_rule(&self, words: &[String]) -> Option<(&Rule, Verdict)> {
-        let fit = |rule: &Rule| rules::fits_command(rule, words);
-        let verdict = |rule: &Rule| self.config.policy.rules[rule];
-        let sure = self.rule(Subject::Command, |rule| {
-            fit(rule) >= if verdict(rule) == Verdict::Allow { Fit::AsWritten } else { Fit::Indirectly }
-        });
-        let feared = self.rule(Subject::Command, |rule| verdict(rule) != Verdict::Allow && fit(rule) == Fit::Perhaps);
-        match (sure, feared) {
-            (Some((_, Verdict::Deny)), _) | (_, None) => sure,
-            (_, Some((rule, _))) => Some((rule, Verdict::Ask)),
-        }
-    }
+fn never(path: &Path) -> Ruling {
+    Ruling::of(
+        Verdict::Deny,
+        format!("{} holds credentials or tomo's own state, which no tool may touch", path.display()),
+    )
 }

@@ -2,47 +2,57 @@
 //!
 //! A [`Permit`] is the only way to a tool's effect, and only this module can make one.
 
+mod address;
 mod approvals;
+mod commands;
 mod decide;
 mod permit;
 mod places;
 mod rules;
+mod ruling;
 mod shell;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tomo_protocol::{Approval, CallOutcome, Class, Decision, Label, Mode, Permission, Verdict, text};
+use tomo_protocol::{Approval, CallOutcome, Class, Covers, Decision, Mode, Permission, Verdict, text};
 
 pub use approvals::{Answer, Approvals};
+pub use commands::Confinement;
 pub use permit::Permit;
 pub use places::Places;
+pub use ruling::Ruling;
 pub use shell::read_command;
 
-use crate::config::LiveConfig;
+use crate::config::Settings;
 use crate::ledger::{Holder, Ledger, LedgerError};
-use crate::model::{AuditEntry, Effect, Event, TurnId, random_hex};
-use decide::{Ruling, Standing};
+use crate::model::{AuditEntry, Effect, Event, Grant, Redactor, Seen, TurnId, random_hex};
+use decide::Standing;
+use ruling::Answerer;
 
 const QUESTION_LIFETIME: Duration = Duration::from_secs(30 * 60);
 const OWNER: &str = "owner";
 const AGENT: &str = "tomo";
 
 pub struct Gate {
-    config: Arc<LiveConfig>,
     ledger: Arc<Ledger>,
+    /// Whether this kernel can sandbox a command. Asked only when there is one to judge.
+    can_confine: fn() -> bool,
     pub approvals: Approvals,
 }
 
 /// The turn on whose behalf calls are made.
 pub struct Caller {
     pub turn: TurnId,
+    pub settings: Settings,
     pub places: Arc<Places>,
+    pub redactor: Arc<Redactor>,
     pub mode: Mode,
     pub permission: Permission,
+    /// In place of the config's `internet.enabled`.
+    pub internet: Option<bool>,
     pub unattended: bool,
 }
 
@@ -52,7 +62,7 @@ pub struct Request {
     pub tool: &'static str,
     pub class: Class,
     pub effects: Vec<Effect>,
-    /// The whole command, path or pattern.
+    /// The whole command, path, pattern or address.
     pub input: String,
 }
 
@@ -69,30 +79,44 @@ impl Request {
 }
 
 impl Gate {
-    pub fn new(config: Arc<LiveConfig>, ledger: Arc<Ledger>) -> Self {
-        Self { config, ledger, approvals: Approvals::default() }
+    pub fn new(ledger: Arc<Ledger>, can_confine: fn() -> bool) -> Self {
+        Self { ledger, can_confine, approvals: Approvals::default() }
+    }
+
+    /// What the gate would say to a call. Nothing is asked, recorded or run.
+    pub fn explain(&self, caller: &Caller, seen: &mut Seen, request: &Request) -> Result<Ruling, LedgerError> {
+        Ok(self.standing(caller, seen, request)?.decide(request))
+    }
+
+    fn standing(&self, caller: &Caller, seen: &mut Seen, request: &Request) -> Result<Standing, LedgerError> {
+        let config = caller.settings.current();
+        let fetched =
+            request.effects.iter().find_map(|effect| if let Effect::Fetch(url) = effect { Some(url) } else { None });
+        Ok(Standing {
+            places: caller.places.clone(),
+            mode: caller.mode,
+            permission: caller.permission,
+            internet: caller.internet.unwrap_or(config.internet.enabled),
+            can_confine: request.class == Class::Exec && (self.can_confine)(),
+            labels: seen.labels,
+            origin: fetched.map(|url| seen.follow(url)).unwrap_or_default(),
+            grants: self.ledger.grants_held(&caller.places.project, caller.turn.session)?,
+            config,
+        })
     }
 
     /// Judges a call, asks the owner if need be, and records the intent to run it. `detail` is for the question, and may block.
     pub async fn authorize(
         &self,
         caller: &Caller,
-        labels: &BTreeSet<Label>,
+        seen: &mut Seen,
         request: Request,
         detail: impl FnOnce(&[Effect]) -> String + Send + 'static,
     ) -> Result<Result<Permit, Refusal>, LedgerError> {
         let turn = caller.turn;
-        let config = self.config.current().config;
-        let grants = self.ledger.grants(&caller.places.project, turn.session)?;
-        let standing = Standing {
-            config,
-            places: caller.places.clone(),
-            mode: caller.mode,
-            permission: caller.permission,
-            grants,
-        };
+        let standing = self.standing(caller, seen, &request)?;
         let ruling = standing.decide(&request);
-        let mut entry = AuditEntry {
+        let entry = |decision, reason: &str, approver: Option<&str>| AuditEntry {
             time: chrono::Utc::now(),
             session: turn.session,
             agent: AGENT.into(),
@@ -100,68 +124,67 @@ impl Gate {
             call: request.call.clone(),
             tool: request.tool.into(),
             class: request.class,
-            input: request.input.clone(),
-            decision: ruling.verdict,
-            reason: ruling.reason.clone(),
-            approver: None,
+            input: caller.redactor.scrub(&request.input),
+            decision,
+            reason: caller.redactor.scrub(reason),
+            approver: approver.map(Into::into),
             ran: false,
             outcome: None,
-            labels: labels.iter().copied().collect(),
+            labels: standing.labels.words(),
         };
 
-        let mut refused = CallOutcome::Refused;
-        if ruling.verdict == Verdict::Ask {
-            let answer = if caller.unattended {
-                self.ledger.append(turn, &Event::Notice(how_to_allow(&request, &ruling)))?;
-                None
-            } else {
-                let effects = request.effects.clone();
-                let detail =
-                    tokio::task::spawn_blocking(move || detail(&effects)).await.map_err(std::io::Error::other)?;
-                self.ask(caller, &request, &ruling, &entry, detail).await?
-            };
-            entry.time = chrono::Utc::now();
-            entry.approver = answer.is_some().then(|| OWNER.into());
-            (entry.decision, entry.reason) = match answer {
-                None => {
-                    refused = CallOutcome::Unanswered;
-                    (Verdict::Deny, format!("it needs approval ({}), and nobody could give it", ruling.reason))
+        let (refused, reason, approver) = match ruling.verdict {
+            Verdict::Allow => (None, ruling.reason, None),
+            Verdict::Deny => (Some(CallOutcome::Refused), ruling.reason, None),
+            Verdict::Ask => {
+                match self.ask(caller, &request, &ruling, entry(Verdict::Ask, &ruling.reason, None), detail).await? {
+                    None => (
+                        Some(CallOutcome::Unanswered),
+                        format!("it needs approval ({}), and nobody could give it", ruling.reason),
+                        None,
+                    ),
+                    Some(Answer { decision: Decision::Deny, reason }) => {
+                        let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+                        (Some(CallOutcome::Refused), format!("the user said no{reason}"), Some(OWNER))
+                    }
+                    Some(Answer { decision, .. }) => (None, format!("approved ({decision})"), Some(OWNER)),
                 }
-                Some(Answer { decision: Decision::Deny, reason }) => (
-                    Verdict::Deny,
-                    format!("the user said no{}", reason.map(|reason| format!(": {reason}")).unwrap_or_default()),
-                ),
-                Some(Answer { decision, .. }) => (Verdict::Allow, format!("approved ({decision})")),
-            };
-        }
-        if entry.decision == Verdict::Deny {
-            entry.outcome = Some(refused);
-            self.ledger.write(|writer| writer.audit(&entry))?;
-            return Ok(Err(Refusal { outcome: refused, reason: format!("Not run: {}", entry.reason) }));
+            }
+        };
+        if let Some(outcome) = refused {
+            self.ledger.write(|writer| {
+                writer.audit(&AuditEntry { outcome: refused, ..entry(Verdict::Deny, &reason, approver) })
+            })?;
+            return Ok(Err(Refusal { outcome, reason: format!("Not run: {reason}") }));
         }
 
         let audit = self.ledger.write(|writer| {
-            let audit = writer.audit(&entry)?;
+            let audit = writer.audit(&entry(Verdict::Allow, &reason, approver))?;
             let (call, tool) = (request.call.clone(), request.tool.into());
             writer.append(turn, &Event::ToolStart { call, tool, summary: request.summary(), audit })?;
             Ok(audit)
         })?;
-        if request.class != Class::Read {
+        if matches!(request.class, Class::Write | Class::Exec) {
             self.ledger.sync().await?;
         }
-        Ok(Ok(Permit::new(request.effects, standing, audit)))
+        Ok(Ok(Permit::new(request.effects, standing, audit, approver.is_some())))
     }
 
-    /// The owner's answer, or `None` if the question expires.
+    /// The owner's answer, or `None` if there is nobody to ask or the question expires.
     async fn ask(
         &self,
         caller: &Caller,
         request: &Request,
         ruling: &Ruling,
-        entry: &AuditEntry,
-        detail: String,
+        entry: AuditEntry,
+        detail: impl FnOnce(&[Effect]) -> String + Send + 'static,
     ) -> Result<Option<Answer>, LedgerError> {
         let turn = caller.turn;
+        if caller.unattended {
+            return self.ledger.append(turn, &Event::Notice(how_to_allow(request, ruling))).map(|_| None);
+        }
+        let effects = request.effects.clone();
+        let detail = tokio::task::spawn_blocking(move || detail(&effects)).await.map_err(std::io::Error::other)?;
         let approval = Approval {
             id: random_hex::<4>(),
             session: turn.session.to_string(),
@@ -169,22 +192,27 @@ impl Gate {
             tool: request.tool.into(),
             class: request.class,
             summary: request.summary(),
-            detail,
+            detail: caller.redactor.mask(detail),
             reason: ruling.reason.clone(),
-            covers: rules::describe(&ruling.wanted),
+            covers: ruling.covers(),
             expires: chrono::Utc::now() + QUESTION_LIFETIME,
         };
         self.ledger.write(|writer| {
-            writer.audit(entry)?;
+            writer.audit(&entry)?;
             writer.append(turn, &Event::Question(approval.clone()))
         })?;
         let id = approval.id.clone();
         let Some(answer) = self.approvals.ask(approval, QUESTION_LIFETIME).await else { return Ok(None) };
         self.ledger.write(|writer| {
-            if matches!(answer.decision, Decision::Session | Decision::Always) {
-                let session = (answer.decision == Decision::Session).then_some(turn.session);
-                let holder = Holder { project: &caller.places.project, session };
-                ruling.wanted.iter().try_for_each(|grant| writer.grant(holder, grant))?;
+            let holder = |session| Holder { project: &caller.places.project, session };
+            for cover in
+                ruling.covers.iter().filter(|_| matches!(answer.decision, Decision::Session | Decision::Always))
+            {
+                // `always` lasts longer than `session`, so it must not cover less in the meantime.
+                writer.grant(holder(Some(turn.session)), &cover.session, ruling.settles)?;
+                if answer.decision == Decision::Always {
+                    writer.grant(holder(None), &cover.always, ruling.settles)?;
+                }
             }
             writer.append(turn, &Event::Answer { approval: id, decision: answer.decision })
         })?;
@@ -192,12 +220,27 @@ impl Gate {
     }
 }
 
+impl Ruling {
+    pub fn covers(&self) -> Covers {
+        Covers { session: self.describe(|cover| &cover.session), always: self.describe(|cover| &cover.always) }
+    }
+}
+
 fn how_to_allow(request: &Request, ruling: &Ruling) -> String {
+    let way = match (ruling.answerer, ruling.covers.first().map(|cover| &cover.always)) {
+        (Answerer::AutoEdit, _) => "add a rule under policy.rules, or pass --permission auto-edit".into(),
+        (Answerer::AutoAll, _) => "add a rule under policy.rules, or pass --permission auto-all".into(),
+        (Answerer::OwnerOnly, Some(Grant::Host(host))) => {
+            format!("name the address in your message, or add the rule \"web_fetch({host})\": allow")
+        }
+        (Answerer::OwnerOnly, _) => {
+            "where answering `always` covers later runs too; no --permission answers a label's question".into()
+        }
+    };
     format!(
-        "{} `{}` needs approval ({}), and nobody could be asked. Run it from a terminal, add a rule under policy.rules, or pass --permission {}.",
+        "{} `{}` needs approval ({}), and nobody could be asked. Run it from a terminal, {way}.",
         request.tool,
         request.summary(),
-        ruling.reason,
-        if ruling.contained { Permission::AutoEdit } else { Permission::AutoAll },
+        ruling.reason
     )
 }

@@ -77,8 +77,8 @@ const SELF_RUNNING: &[&str] = &[
     ".mcp.json",
 ];
 
-/// The same, but only directly under the home folder.
-const SELF_RUNNING_AT_HOME: &[&str] = &[".config", ".local/bin", ".cargo", "bin", "Library/LaunchAgents"];
+/// Directly under the home folder, beside every hidden name there: that is where programs keep their start-up files.
+const SELF_RUNNING_AT_HOME: &[&str] = &["bin", "Library"];
 
 /// Every path here has its links resolved.
 #[derive(Debug, Clone, Default)]
@@ -89,7 +89,8 @@ pub struct Places {
     pub home: PathBuf,
     /// The session's spilled output: inside the data folder, yet readable.
     pub output: PathBuf,
-    pub(super) protected: Vec<PathBuf>,
+    /// What no tool may touch.
+    pub protected: Vec<PathBuf>,
 }
 
 impl Places {
@@ -138,11 +139,21 @@ impl Places {
         is_within(path, &self.project)
     }
 
-    pub(super) fn runs_by_itself(&self, path: &Path) -> bool {
+    /// Whether some program runs what is written at `path` without being asked to.
+    pub fn runs_by_itself(&self, path: &Path) -> bool {
         // A project may itself live under such a folder; only the part below it counts then.
-        let below = path.strip_prefix(&self.project).unwrap_or(path);
-        below.iter().any(|name| SELF_RUNNING.iter().any(|known| name.eq_ignore_ascii_case(known)))
-            || SELF_RUNNING_AT_HOME.iter().any(|known| is_within(path, &self.home.join(known)))
+        let in_project = path.strip_prefix(&self.project).ok();
+        let at_home =
+            path.strip_prefix(&self.home).ok().filter(|_| in_project.is_none() || is_within(&self.home, &self.project));
+        let is_start_up =
+            |name: &OsStr| name.as_bytes().starts_with(b".") || SELF_RUNNING_AT_HOME.iter().any(|known| name == *known);
+        in_project.unwrap_or(path).iter().any(|name| SELF_RUNNING.iter().any(|known| name.eq_ignore_ascii_case(known)))
+            || at_home.and_then(|rest| rest.iter().next()).is_some_and(is_start_up)
+    }
+
+    /// Whether the project can have a config of its own. In the home folder that path is the user's config.
+    pub fn may_have_config(&self) -> bool {
+        self.project != self.home && !self.is_protected(&self.project.join(".tomo"))
     }
 }
 

@@ -1,12 +1,13 @@
 //! Whether a rule fits a path or a command, and how wide a grant may be.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use tomo_protocol::{Verdict, text};
+use tomo_protocol::Verdict;
+use url::Url;
 
 use super::Places;
 use crate::config::Rule;
-use crate::model::{Grant, UNKNOWN};
+use crate::model::UNKNOWN;
 
 /// Programs that run whatever follows them.
 const WRAPPERS: &[&str] = &[
@@ -133,7 +134,7 @@ pub fn is_assignment(word: &str) -> bool {
 }
 
 /// The leading words that a yes to this command may cover, or `None` if it covers only the exact line.
-pub fn grantable_prefix(words: &[String]) -> Option<Vec<String>> {
+pub fn grantable_prefix(words: &[String]) -> Option<&[String]> {
     let name = program(words.first().filter(|word| !is_assignment(word))?);
     let length = match words.get(1).map(String::as_str) {
         _ if WRAPPERS.contains(&name) || TOO_GENERAL.contains(&name) => return None,
@@ -142,19 +143,32 @@ pub fn grantable_prefix(words: &[String]) -> Option<Vec<String>> {
         Some(word) if !word.starts_with(['-', '+']) => 2,
         _ => return None,
     };
-    words.get(..length).filter(|prefix| prefix.iter().all(|word| !word.contains(UNKNOWN))).map(<[String]>::to_vec)
+    words.get(..length).filter(|prefix| prefix.iter().all(|word| !word.contains(UNKNOWN)))
 }
 
-/// The grants, for a person to read.
-pub fn describe(grants: &[Grant]) -> String {
-    let describe = |grant: &Grant| match grant {
-        Grant::Tool(name) => format!("the {name} tool"),
-        Grant::Reads => "reading ordinary files".into(),
-        Grant::ReadFile(path) => format!("reading {}", path.display()),
-        Grant::WritesUnder(folder) => format!("writing ordinary files under {}", folder.display()),
-        Grant::WriteFile(path) => format!("writing {}", path.display()),
-        Grant::Prefix { words, .. } => format!("`{} …`", words.join(" ")),
-        Grant::Command { text, .. } => format!("exactly `{}`", text::one_line(text, 60)),
-    };
-    grants.iter().map(describe).collect::<Vec<_>>().join(", ")
+/// The file or folder that a path rule covers whole, if it names one.
+pub fn whole_path(rule: &Rule, places: &Places) -> Option<PathBuf> {
+    let Some(pattern) = &rule.pattern else { return Some(places.project.clone()) };
+    let path = pattern.strip_suffix("/**").unwrap_or(pattern);
+    let whole = path.strip_prefix("~/").map_or_else(|| places.project.join(path), |rest| places.home.join(rest));
+    (!path.contains(['*', '?', '[', '{', '\\'])).then(|| whole.components().collect())
+}
+
+/// A URL's host as grants and rules name it: with its port only if that is not the usual one.
+pub fn host(url: &Url) -> String {
+    let name = url.host_str().unwrap_or_default().trim_end_matches('.');
+    url.port().map_or_else(|| name.to_owned(), |port| format!("{name}:{port}"))
+}
+
+/// A host without a port fits any port. To hold back, it fits its subdomains too; to allow them takes `*.`.
+pub fn fits_url(rule: &Rule, verdict: Verdict, url: &Url) -> bool {
+    let Some(pattern) = rule.pattern.as_deref().filter(|pattern| *pattern != "*") else { return true };
+    let (wildcard, pattern) = pattern.strip_prefix("*.").map_or((false, pattern), |rest| (true, rest));
+    // Parsed, so that case and international names compare as they do in the address.
+    let Ok(named) = Url::parse(&format!("http://{pattern}/")) else { return false };
+    let port = pattern.rsplit_once(':').and_then(|(_, port)| port.parse().ok());
+    let [name, actual] = [&named, url].map(|url| url.host_str().unwrap_or_default().trim_end_matches('.'));
+    let is_below = actual.strip_suffix(name).is_some_and(|rest| rest.ends_with('.'));
+    port.is_none_or(|port| Some(port) == url.port_or_known_default())
+        && (actual == name || is_below && (wildcard || verdict != Verdict::Allow))
 }

@@ -7,6 +7,7 @@ use super::rules::{is_assignment, program};
 use crate::model::{Access, Command, Effect, UNKNOWN};
 
 const MAX_DEPTH: usize = 48;
+const MAX_MENTIONS: usize = 1000;
 
 /// Kinds that do nothing but hold other nodes.
 const STRUCTURE: &[&str] = &[
@@ -41,7 +42,20 @@ pub fn read_command(text: &str, access: Option<Access>, places: &Places) -> Comm
     let mut reader =
         Reader { command: Command { text: text.into(), access, ..Command::default() }, places, moved: false };
     reader.script(text, 0);
-    reader.command
+    let mut command = reader.command;
+    let arguments = command
+        .parts
+        .iter()
+        .flat_map(|words| words.iter().skip(1))
+        .map(|word| word.rsplit(['=', '@']).next().unwrap_or(word));
+    let named =
+        arguments.take(MAX_MENTIONS).filter(|word| word.len() < 4096).filter_map(|word| places.resolve(word).ok());
+    let read = command
+        .redirections
+        .iter()
+        .filter_map(|effect| if let Effect::Read(path) = effect { Some(path.clone()) } else { None });
+    command.mentions = named.chain(read).filter(|path| path.exists()).collect();
+    command
 }
 
 struct Reader<'a> {

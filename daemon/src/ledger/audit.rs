@@ -1,7 +1,7 @@
 //! The audit chain: each record's hash covers the one before it.
 
-use rusqlite::params;
-use tomo_protocol::CallOutcome;
+use rusqlite::{Connection, params};
+use tomo_protocol::{AuditVerdict, CallOutcome};
 
 use super::{Ledger, Result, Topic, Writer, json, rows};
 use crate::model::{AuditEntry, digest};
@@ -12,8 +12,15 @@ pub struct AuditRow {
     pub entry: AuditEntry,
 }
 
-fn chain(previous: &str, seq: u64, body: &str) -> String {
-    digest(&[previous.as_bytes(), seq.to_string().as_bytes(), body.as_bytes()])
+fn chain(previous: &str, seq: u64, body: &[u8]) -> String {
+    digest(&[previous.as_bytes(), seq.to_string().as_bytes(), body])
+}
+
+/// The number of the last record ever written, which SQLite keeps apart from the records.
+fn last_written(connection: &Connection) -> Result<u64> {
+    Ok(rows(connection, "SELECT seq FROM sqlite_sequence WHERE name = 'audit'", [], |row| Ok(row.get(0)?))?
+        .pop()
+        .unwrap_or(0))
 }
 
 impl Ledger {
@@ -24,15 +31,41 @@ impl Ledger {
             Ok(AuditRow { seq: row.get(0)?, hash: row.get(1)?, entry: json(row, 2)? })
         })
     }
+
+    pub fn last_audit(&self) -> Result<u64> {
+        last_written(&self.connection.lock())
+    }
+
+    /// Walks the whole chain while turns go on. It blocks, so call it off the runtime's thread.
+    pub fn verify_audit(&self) -> Result<AuditVerdict> {
+        let mut connection = Connection::open(&self.path)?;
+        let snapshot = connection.transaction()?;
+        let mut verdict = AuditVerdict { records: 0, head: String::new(), problem: None };
+        let mut statement = snapshot.prepare("SELECT seq, hash, body FROM audit ORDER BY seq")?;
+        let mut found = statement.query([])?;
+        while let Some(row) = found.next()? {
+            let expected = verdict.records + 1;
+            if row.get::<_, u64>(0).ok() != Some(expected) {
+                return Ok(AuditVerdict { problem: Some(format!("record {expected} is missing")), ..verdict });
+            }
+            let hash = chain(&verdict.head, expected, row.get_ref(2)?.as_bytes().unwrap_or_default());
+            if row.get_ref(1)?.as_bytes().ok() != Some(hash.as_bytes()) {
+                return Ok(AuditVerdict { problem: Some(format!("record {expected} has been altered")), ..verdict });
+            }
+            (verdict.records, verdict.head) = (expected, hash);
+        }
+        let problem =
+            (last_written(&snapshot)? != verdict.records).then(|| format!("record {} is missing", verdict.records + 1));
+        Ok(AuditVerdict { problem, ..verdict })
+    }
 }
 
 impl Writer<'_> {
     pub fn audit(&mut self, entry: &AuditEntry) -> Result<u64> {
-        let sql = "SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1";
-        let (last, previous): (u64, String) =
-            rows(self.connection, sql, [], |row| Ok((row.get(0)?, row.get(1)?)))?.pop().unwrap_or_default();
-        let (seq, body) = (last + 1, serde_json::to_string(entry)?);
-        self.execute("INSERT INTO audit VALUES (?, ?, ?)", params![seq, chain(&previous, seq, &body), body])?;
+        let sql = "SELECT hash FROM audit ORDER BY seq DESC LIMIT 1";
+        let previous: String = rows(self.connection, sql, [], |row| Ok(row.get(0)?))?.pop().unwrap_or_default();
+        let (seq, body) = (last_written(self.connection)? + 1, serde_json::to_string(entry)?);
+        self.execute("INSERT INTO audit VALUES (?, ?, ?)", params![seq, chain(&previous, seq, body.as_bytes()), body])?;
         self.touch(Topic::Audit);
         Ok(seq)
     }

@@ -40,6 +40,7 @@ impl Tally {
                     outcome: CallOutcome::Skipped,
                     output: NEVER_RAN.into(),
                     image: None,
+                    links: None,
                 }));
             }
             Event::Question(approval) => {

@@ -1,11 +1,14 @@
-//! The owner's remembered answers.
+//! What the owner has said yes to: remembered answers, and trust in a file's exact content.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rusqlite::params;
+use tomo_protocol::Time;
 
-use super::{Ledger, Result, Writer, json, rows};
-use crate::model::{Grant, SessionId};
+use super::{Ledger, Result, Writer, json, rows, time};
+use crate::model::{Exposure, Grant, SessionId};
+
+const COLUMNS: &str = "SELECT id, project, session, created, body, settles FROM grants";
 
 /// Where a grant holds: in one project, and there in one session or in all.
 #[derive(Debug, Clone, Copy)]
@@ -15,31 +18,67 @@ pub struct Holder<'a> {
 }
 
 pub struct StoredGrant {
-    pub grant: Grant,
+    pub id: u64,
+    pub project: PathBuf,
     pub session: Option<SessionId>,
+    pub created: Time,
+    pub grant: Grant,
+    pub settles: Exposure,
+}
+
+fn stored(row: &rusqlite::Row) -> Result<StoredGrant> {
+    Ok(StoredGrant {
+        id: row.get(0)?,
+        project: row.get::<_, String>(1)?.into(),
+        session: row.get::<_, Option<i64>>(2)?.map(SessionId),
+        created: time(row, 3)?,
+        grant: json(row, 4)?,
+        settles: json(row, 5)?,
+    })
 }
 
 impl Ledger {
     /// The grants that hold for `session` while it works in `project`.
-    pub fn grants(&self, project: &Path, session: SessionId) -> Result<Vec<StoredGrant>> {
-        let sql = "SELECT body, session FROM grants WHERE project = ? AND (session = ? OR session IS NULL)";
-        rows(&self.connection.lock(), sql, params![project.to_string_lossy(), session.0], |row| {
-            Ok(StoredGrant { grant: json(row, 0)?, session: row.get::<_, Option<i64>>(1)?.map(SessionId) })
+    pub fn grants_held(&self, project: &Path, session: SessionId) -> Result<Vec<StoredGrant>> {
+        let sql = format!("{COLUMNS} WHERE project = ? AND (session = ? OR session IS NULL)");
+        rows(&self.connection.lock(), &sql, params![project.to_string_lossy(), session.0], stored)
+    }
+
+    pub fn grants(&self) -> Result<Vec<StoredGrant>> {
+        rows(&self.connection.lock(), &format!("{COLUMNS} ORDER BY id"), [], stored)
+    }
+
+    /// Whether there was such a grant.
+    pub fn revoke(&self, id: u64) -> Result<bool> {
+        self.write(|writer| Ok(writer.execute("DELETE FROM grants WHERE id = ?", [id.min(i64::MAX as u64)])? > 0))
+    }
+
+    /// Trusts this content at this path, in place of any other.
+    pub fn trust(&self, path: &Path, hash: &str) -> Result<()> {
+        self.write(|writer| {
+            writer.execute("REPLACE INTO trust VALUES (?, ?)", [&*path.to_string_lossy(), hash]).map(drop)
         })
+    }
+
+    pub fn is_trusted(&self, path: &Path, hash: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM trust WHERE path = ? AND hash = ?";
+        Ok(self.connection.lock().prepare_cached(sql)?.exists([&*path.to_string_lossy(), hash])?)
     }
 }
 
 impl Writer<'_> {
-    pub fn grant(&mut self, holder: Holder, grant: &Grant) -> Result<()> {
+    /// A grant that is given again takes the earlier one's place.
+    pub fn grant(&mut self, holder: Holder, grant: &Grant, settles: Exposure) -> Result<()> {
+        let (project, session, body) =
+            (holder.project.to_string_lossy(), holder.session.map(|session| session.0), serde_json::to_string(grant)?);
+        let sql = "DELETE FROM grants WHERE project = ? AND session IS ? AND body = ? RETURNING settles";
+        let settles = rows(self.connection, sql, params![project, session, body], |row| json(row, 0))?
+            .into_iter()
+            .fold(settles, Exposure::max);
+        let sql = "INSERT INTO grants (project, session, created, body, settles) VALUES (?, ?, ?, ?, ?)";
         self.execute(
-            "INSERT INTO grants (project, session, created, body) SELECT ?1, ?2, ?3, ?4
-             WHERE NOT EXISTS (SELECT 1 FROM grants WHERE project = ?1 AND session IS ?2 AND body = ?4)",
-            params![
-                holder.project.to_string_lossy(),
-                holder.session.map(|session| session.0),
-                chrono::Utc::now().timestamp_millis(),
-                serde_json::to_string(grant)?
-            ],
+            sql,
+            params![project, session, chrono::Utc::now().timestamp_millis(), body, serde_json::to_string(&settles)?],
         )
         .map(drop)
     }

@@ -47,6 +47,7 @@ fn rounds(calls_by_round: &[usize]) -> Vec<Event> {
                 outcome: CallOutcome::Done,
                 output: "ok".into(),
                 image: None,
+                links: None,
             }));
         }
     }

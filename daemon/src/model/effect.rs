@@ -1,8 +1,10 @@
 //! What a call would do, and what the owner has already allowed.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 /// Paths are absolute, with every link resolved.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -10,6 +12,9 @@ pub enum Effect {
     Read(PathBuf),
     Write(PathBuf),
     Run(Command),
+    Fetch(Url),
+    /// A query to the configured search engine.
+    Search,
 }
 
 /// A shell command line, and what could be learned from reading it.
@@ -21,6 +26,8 @@ pub struct Command {
     pub parts: Vec<Vec<String>>,
     /// The files that its redirections read and write.
     pub redirections: Vec<Effect>,
+    /// The existing files that its arguments name.
+    pub mentions: Vec<PathBuf>,
     /// Whether it may do more than `parts` and `redirections` say.
     pub opaque: bool,
 }
@@ -36,26 +43,73 @@ pub enum Access {
     Full,
 }
 
+/// How far a command can really reach, given its `access`, the configured sandbox and the kernel.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reach {
+    /// In a sandbox without network.
+    Contained,
+    /// In a sandbox with network.
+    Network,
+    /// In no sandbox.
+    Full,
+}
+
 /// A remembered yes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Grant {
-    /// A tool that has no effects.
+    /// A tool that touches no file and no host of the model's choosing.
     Tool(String),
     /// Reading ordinary files.
     Reads,
     ReadFile(PathBuf),
-    /// Writing ordinary files under a folder.
-    WritesUnder(PathBuf),
+    /// Writing the project's ordinary files.
+    ProjectWrites,
+    /// Writing ordinary files directly in a folder outside the project.
+    WritesIn(PathBuf),
     WriteFile(PathBuf),
+    /// Any command that asks for no `access`.
+    Commands(Reach),
     /// Commands that begin with these words.
     Prefix {
         words: Vec<String>,
-        access: Option<Access>,
+        reach: Reach,
     },
     /// One command line, to the letter.
     Command {
         text: String,
-        access: Option<Access>,
+        reach: Reach,
     },
+    /// Any address at a host, with its port if that is not the usual one.
+    Host(String),
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Contained => "in the sandbox",
+            Self::Network => "with network access",
+            Self::Full => "with no sandbox",
+        })
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tool(name) => write!(formatter, "the {name} tool"),
+            Self::Reads => write!(formatter, "reading ordinary files"),
+            Self::ReadFile(path) => write!(formatter, "reading {}", path.display()),
+            Self::ProjectWrites => write!(formatter, "writing the project's ordinary files"),
+            Self::WritesIn(folder) => write!(formatter, "writing ordinary files in {}", folder.display()),
+            Self::WriteFile(path) => write!(formatter, "writing {}", path.display()),
+            Self::Commands(reach) => write!(formatter, "any command {reach}"),
+            Self::Prefix { words, reach } => write!(formatter, "`{} …` {reach}", words.join(" ")),
+            Self::Command { text, reach } => {
+                write!(formatter, "exactly `{}` {reach}", tomo_protocol::text::one_line(text, 60))
+            }
+            Self::Host(host) => write!(formatter, "fetching any address at {host}"),
+        }
+    }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use tomo_protocol::{Approval, Decision, Label, Mode, Step, Time, TurnOutcome};
+use tomo_protocol::{Approval, Decision, Mode, Step, Time, TurnOutcome};
 
-use super::{Image, ModelName, Reply, ToolResult, TurnId};
+use super::{Image, Labels, ModelName, Reply, ToolResult, TurnId};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Record {
@@ -42,7 +42,8 @@ pub enum Event {
     },
     ToolResult(ToolResult),
     Plan(Vec<Step>),
-    Label(Label),
+    /// Labels that the session has from here on.
+    Label(Labels),
     Notice(String),
     Drop(Dropped),
     TurnEnd(TurnOutcome),
@@ -111,7 +112,7 @@ impl Event {
 
 impl Input {
     /// Piped text is the owner's to see, but anyone may have written it.
-    pub fn labels(&self) -> &'static [Label] {
-        if self.attachment.is_some() { &[Label::Untrusted, Label::Private] } else { &[] }
+    pub fn labels(&self) -> Option<Labels> {
+        self.attachment.is_some().then(|| Labels::PRIVATE.with(Labels::FOREIGN))
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tomo_protocol::{CallOutcome, Usage};
 
-use super::Image;
+use super::{Image, Links};
 
 /// What precedes the messages in every request. It is stored once and then never changes, which keeps caches warm.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -90,6 +90,8 @@ pub struct ToolResult {
     pub output: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub links: Option<Links>,
 }
 
 impl Reply {

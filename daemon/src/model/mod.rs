@@ -7,7 +7,9 @@ mod event;
 pub mod files;
 mod ids;
 mod image;
+mod labels;
 mod message;
+mod redact;
 
 pub use audit::*;
 pub use effect::*;
@@ -15,7 +17,9 @@ pub use env::*;
 pub use event::*;
 pub use ids::*;
 pub use image::*;
+pub use labels::*;
 pub use message::*;
+pub use redact::*;
 
 /// The nearest of `names` to a mistyped `word`, if any is near.
 pub fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

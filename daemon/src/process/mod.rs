@@ -65,7 +65,7 @@ impl Jobs {
         let output = pipe::Receiver::from_owned_fd(output.into())?;
         let keeper = tokio::process::Command::new(own_program()?)
             .arg0(KEEPER_NAME)
-            .arg(&permit.command()?.text)
+            .arg(&permit.command()?.0.text)
             .current_dir(cwd)
             .env_clear()
             .envs(environment::for_commands(env))
@@ -100,6 +100,11 @@ impl Job {
         drop(self.stop);
         let _ = self.minder.await;
     }
+}
+
+/// Whether this kernel can sandbox a command.
+pub fn can_confine() -> bool {
+    false
 }
 
 /// On Linux this very build, even after an upgrade has replaced the file.

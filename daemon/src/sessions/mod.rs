@@ -1,6 +1,7 @@
 //! The sessions that have a turn running: one task each, which input can join and a cancel can stop.
 
 mod live;
+mod scope;
 mod submit;
 
 use std::collections::HashMap;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tomo_protocol::{Code, Fault, TurnOutcome, TurnStatus};
 
+pub use scope::{Options, Scope};
 pub use submit::Submission;
 
 use crate::ledger::SessionRow;

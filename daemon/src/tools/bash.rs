@@ -13,7 +13,7 @@ use tomo_protocol::Class;
 
 use super::capture::Capture;
 use super::{Context, Definition, Output, Tool, invalid, parse};
-use crate::gate::{Permit, Places, read_command};
+use crate::gate::{Permit, read_command};
 use crate::model::{Access, Effect};
 use crate::process::Exit;
 
@@ -44,7 +44,7 @@ impl Tool for Bash {
         self.command.clone()
     }
 
-    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>> {
+    fn effects(&self, Context { places, .. }: &Context) -> io::Result<Vec<Effect>> {
         match &self.command {
             command if command.trim().is_empty() => Err(invalid("the command is empty")),
             command if command.contains('\0') => Err(invalid("a command cannot hold a NUL character")),

@@ -35,7 +35,7 @@ impl Tool for Edit {
         self.path.clone()
     }
 
-    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>> {
+    fn effects(&self, Context { places, .. }: &Context) -> io::Result<Vec<Effect>> {
         if self.old_string.is_empty() || self.old_string == self.new_string {
             return Err(invalid("old_string must not be empty, nor the same as new_string"));
         }

@@ -56,7 +56,7 @@ impl Tool for Grep {
         if parts.is_empty() { ".".into() } else { parts.join(" in ") }
     }
 
-    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>> {
+    fn effects(&self, Context { places, .. }: &Context) -> io::Result<Vec<Effect>> {
         Ok(vec![Effect::Read(places.resolve(given(&self.path).unwrap_or("."))?)])
     }
 

@@ -19,7 +19,8 @@ use tomo_protocol::{Class, Step};
 pub use capture::MAX_RESULT_BYTES;
 
 use crate::gate::{Permit, Places, Request};
-use crate::model::{Effect, Env, Image, Secret, ToolCall, ToolSpec, suggestion};
+use crate::model::{Effect, Env, Image, Links, Redactor, Secret, ToolCall, ToolSpec, suggestion};
+use crate::net::Net;
 use crate::process::Jobs;
 
 /// What the tools of one turn share.
@@ -27,7 +28,15 @@ pub struct Context {
     pub places: Arc<Places>,
     pub env: Env,
     pub credential: Secret,
+    pub redactor: Arc<Redactor>,
+    pub net: Arc<Net>,
     pub jobs: Jobs,
+}
+
+impl Context {
+    pub fn new(places: Arc<Places>, env: Env, credential: Secret, redactor: Arc<Redactor>, net: Arc<Net>) -> Self {
+        Self { places, env, credential, redactor, net, jobs: Jobs::default() }
+    }
 }
 
 /// A call whose arguments made sense.
@@ -35,7 +44,7 @@ pub trait Tool: Send + Sync {
     /// The command, path or pattern, whole.
     fn input(&self) -> String;
 
-    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>>;
+    fn effects(&self, context: &Context) -> io::Result<Vec<Effect>>;
 
     /// What the owner sees when asked. It may block.
     fn detail(&self, _effects: &[Effect], _places: &Places) -> String {
@@ -52,6 +61,7 @@ pub struct Output {
     pub failed: bool,
     pub image: Option<Image>,
     pub plan: Option<Vec<Step>>,
+    pub links: Option<Links>,
 }
 
 struct Definition {
@@ -74,13 +84,14 @@ pub fn specs() -> Vec<ToolSpec> {
     TOOLS.map(spec).into()
 }
 
-/// Whether a call changes nothing, and so may run beside its neighbours.
-pub fn only_reads(call: &ToolCall) -> bool {
-    TOOLS.iter().any(|tool| tool.name == call.name && tool.class == Class::Read)
+/// Whether two calls change nothing and are of one class. A fetch waits for a read, whose labels it must be judged under.
+pub fn may_run_together(a: &ToolCall, b: &ToolCall) -> bool {
+    let [a, b] = [a, b].map(|call| TOOLS.iter().find(|tool| tool.name == call.name).map(|tool| tool.class));
+    a == b && matches!(a, Some(Class::Read | Class::Net))
 }
 
 /// The call as a tool and as a request to the gate, or what to tell the model about it.
-pub fn prepare(call: &ToolCall, places: &Places) -> Result<(Arc<dyn Tool>, Request), String> {
+pub fn prepare(call: &ToolCall, context: &Context) -> Result<(Arc<dyn Tool>, Request), String> {
     let Some(definition) = TOOLS.iter().find(|tool| tool.name == call.name) else {
         return Err(format!(
             "there is no tool `{}`; {}",
@@ -94,9 +105,16 @@ pub fn prepare(call: &ToolCall, places: &Places) -> Result<(Arc<dyn Tool>, Reque
     if !call.arguments.trim_start().starts_with('{') {
         return Err("the arguments must be a JSON object".into());
     }
+    if let Some(marker) =
+        context.redactor.marker_in(&call.arguments).filter(|_| matches!(definition.class, Class::Write | Class::Exec))
+    {
+        return Err(format!(
+            "{marker} only stands for a secret that you cannot see, and using it would replace the real one. Edit around it"
+        ));
+    }
     let tool = (definition.parse)(&call.arguments)?;
     let input = tool.input();
-    let effects = tool.effects(places).map_err(|error| describe(&input, &error))?;
+    let effects = tool.effects(context).map_err(|error| describe(&input, &error))?;
     Ok((tool, Request { call: call.id.clone(), tool: definition.name, class: definition.class, effects, input }))
 }
 
@@ -104,6 +122,7 @@ pub fn prepare(call: &ToolCall, places: &Places) -> Result<(Arc<dyn Tool>, Reque
 pub async fn run(tool: Arc<dyn Tool>, permit: Permit, context: &Context) -> Output {
     let input = tool.input();
     let mut output = tool.run(permit, context).await.unwrap_or_else(|error| Output::failure(describe(&input, &error)));
+    output.text = context.redactor.mask(output.text);
     if output.text.len() > MAX_RESULT_BYTES {
         let mut capture = capture::Capture::new(&context.places.output);
         capture.push(output.text.as_bytes()).await;

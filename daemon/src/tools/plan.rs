@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tomo_protocol::{Class, Step, StepStatus};
 
 use super::{Context, Definition, Output, Tool, invalid, parse};
-use crate::gate::{Permit, Places};
+use crate::gate::Permit;
 use crate::model::Effect;
 
 const MAX_STEPS: usize = 100;
@@ -36,7 +36,7 @@ impl Tool for Plan {
         )
     }
 
-    fn effects(&self, _: &Places) -> io::Result<Vec<Effect>> {
+    fn effects(&self, _: &Context) -> io::Result<Vec<Effect>> {
         if self.steps.len() > MAX_STEPS {
             Err(invalid(format!("a plan has at most {MAX_STEPS} steps")))
         } else {

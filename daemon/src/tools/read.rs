@@ -10,7 +10,7 @@ use tomo_protocol::{Class, MAX_IMAGE_BYTES};
 
 use super::capture::BODY_BYTES;
 use super::{Abandoned, Context, Definition, Output, Tool, blocking, invalid, parse};
-use crate::gate::{Permit, Places};
+use crate::gate::Permit;
 use crate::model::{Effect, Image, files};
 
 /// A longer line counts as several, so that every byte of a file can be paged to.
@@ -38,7 +38,7 @@ impl Tool for Read {
         self.path.clone()
     }
 
-    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>> {
+    fn effects(&self, Context { places, .. }: &Context) -> io::Result<Vec<Effect>> {
         Ok(vec![Effect::Read(places.resolve(&self.path)?)])
     }
 

@@ -36,7 +36,7 @@ impl Tool for Write {
         self.path.clone()
     }
 
-    fn effects(&self, places: &Places) -> io::Result<Vec<Effect>> {
+    fn effects(&self, Context { places, .. }: &Context) -> io::Result<Vec<Effect>> {
         Ok(vec![Effect::Write(places.resolve(&self.path)?)])
     }
 

@@ -1,21 +1,29 @@
-//! A round's calls: each is parsed, judged, run and recorded. Neighbouring reads run together; all else runs in order.
+//! A round's calls: each is parsed, judged, run and recorded. Neighbouring reads run together; what changes anything runs alone.
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tomo_protocol::{CallOutcome, Label};
+use tomo_protocol::CallOutcome;
 
 use super::{History, Repeats, Turn};
 use crate::gate::Permit;
-use crate::ledger::LedgerError;
-use crate::model::{Effect, Event, ToolCall, ToolResult};
+use crate::ledger::{LedgerError, Writer};
+use crate::model::{Effect, Event, Labels, ToolCall, ToolResult};
 use crate::tools::{self, Output, Tool};
 
-const MAX_PARALLEL_READS: usize = 8;
+const MAX_PARALLEL_CALLS: usize = 8;
 
 enum Judged {
     Permitted(Arc<dyn Tool>, Permit),
     Stopped(CallOutcome, String),
+}
+
+struct Finished {
+    outcome: CallOutcome,
+    output: Output,
+    /// The audit record that let it run, if it did.
+    audit: Option<u64>,
+    brings: Labels,
 }
 
 impl Turn {
@@ -25,56 +33,28 @@ impl Turn {
         history: &mut History,
         repeats: &mut Repeats,
     ) -> Result<(), LedgerError> {
-        let groups = calls.chunk_by(|a, b| tools::only_reads(a) && tools::only_reads(b));
-        for group in groups.flat_map(|group| group.chunks(MAX_PARALLEL_READS)) {
+        let groups = calls.chunk_by(|a, b| tools::may_run_together(a, b));
+        for group in groups.flat_map(|group| group.chunks(MAX_PARALLEL_CALLS)) {
             // One at a time, so that the owner faces one question at a time and an answer can cover the next call.
-            let mut judged = Vec::new();
+            let (mut summaries, mut judged) = (Vec::new(), Vec::new());
             for call in group {
-                judged.push(self.judge(call, history).await?);
+                let (summary, verdict) = self.judge(call, history).await?;
+                summaries.push(summary);
+                judged.push(verdict);
             }
-            let ran = join_all(judged.into_iter().map(async |(summary, judged)| match judged {
-                Judged::Stopped(outcome, text) => (summary, outcome, Output { text, ..Output::default() }, None),
-                Judged::Permitted(tool, permit) => {
-                    let audit = permit.audit();
-                    let output = tools::run(tool, permit, &self.tools).await;
-                    (summary, if output.failed { CallOutcome::Failed } else { CallOutcome::Done }, output, Some(audit))
-                }
-            }))
-            .await;
-
-            let turn = self.caller.turn;
+            let finished = join_all(judged.into_iter().map(|judged| self.finish(judged))).await;
             self.services.ledger.write(|writer| {
-                for (call, (summary, outcome, output, audit)) in group.iter().zip(ran) {
-                    repeats.see(call, &output.text);
-                    if let Some(audit) = audit {
-                        writer.audit_outcome(audit, outcome)?;
-                    }
-                    if let Some(steps) = output.plan {
-                        writer.append(turn, &Event::Plan(steps))?;
-                    } else if audit.is_some() && history.labels.insert(Label::Private) {
-                        writer.append(turn, &Event::Label(Label::Private))?;
-                    }
-                    let (call, tool) = (call.id.clone(), call.name.clone());
-                    writer.append(
-                        turn,
-                        &Event::ToolResult(ToolResult {
-                            call,
-                            tool,
-                            summary,
-                            outcome,
-                            output: output.text,
-                            image: output.image,
-                        }),
-                    )?;
-                }
-                Ok(())
+                group.iter().zip(summaries).zip(finished).try_for_each(|((call, summary), finished)| {
+                    repeats.see(call, &finished.output.text);
+                    self.store(writer, history, call, summary, finished)
+                })
             })?;
         }
         Ok(())
     }
 
-    async fn judge(&self, call: &ToolCall, history: &History) -> Result<(String, Judged), LedgerError> {
-        let (tool, request) = match tools::prepare(call, &self.caller.places) {
+    async fn judge(&self, call: &ToolCall, history: &mut History) -> Result<(String, Judged), LedgerError> {
+        let (tool, request) = match tools::prepare(call, &self.tools) {
             Ok(prepared) => prepared,
             Err(cause) => {
                 return Ok((String::new(), Judged::Stopped(CallOutcome::Failed, format!("Not run: {cause}"))));
@@ -83,10 +63,58 @@ impl Turn {
         let summary = request.summary();
         let (asked, places) = (tool.clone(), self.caller.places.clone());
         let detail = move |effects: &[Effect]| asked.detail(effects, &places);
-        let judged = match self.services.gate.authorize(&self.caller, &history.labels, request, detail).await? {
+        let judged = match self.services.gate.authorize(&self.caller, &mut history.seen, request, detail).await? {
             Ok(permit) => Judged::Permitted(tool, permit),
             Err(refusal) => Judged::Stopped(refusal.outcome, refusal.reason),
         };
         Ok((summary, judged))
+    }
+
+    async fn finish(&self, judged: Judged) -> Finished {
+        match judged {
+            Judged::Stopped(outcome, text) => Finished {
+                outcome,
+                output: Output { text, ..Output::default() },
+                audit: None,
+                brings: Labels::default(),
+            },
+            Judged::Permitted(tool, permit) => {
+                let (audit, brings) = (Some(permit.audit()), permit.brings());
+                let output = tools::run(tool, permit, &self.tools).await;
+                Finished {
+                    outcome: if output.failed { CallOutcome::Failed } else { CallOutcome::Done },
+                    output,
+                    audit,
+                    brings,
+                }
+            }
+        }
+    }
+
+    /// The labels are stored with the result that brings them, so no crash can leave one without the other.
+    fn store(
+        &self,
+        writer: &mut Writer,
+        history: &mut History,
+        call: &ToolCall,
+        summary: String,
+        finished: Finished,
+    ) -> Result<(), LedgerError> {
+        let (turn, Finished { outcome, output, audit, brings }) = (self.caller.turn, finished);
+        if let Some(audit) = audit {
+            writer.audit_outcome(audit, outcome)?;
+        }
+        if let Some(steps) = output.plan {
+            writer.append(turn, &Event::Plan(steps))?;
+        }
+        let labels = history.seen.labels.with(brings);
+        if labels != std::mem::replace(&mut history.seen.labels, labels) {
+            writer.append(turn, &Event::Label(labels))?;
+        }
+        let (call, tool, Output { text, image, links, .. }) =
+            (call.id.clone(), call.name.clone(), Output { plan: None, ..output });
+        writer
+            .append(turn, &Event::ToolResult(ToolResult { call, tool, summary, outcome, output: text, image, links }))
+            .map(drop)
     }
 }

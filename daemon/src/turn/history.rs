@@ -1,12 +1,13 @@
 //! What the model is sent, folded from the ledger's events. A live turn and a restarted daemon build it the same way.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use tomo_protocol::{Label, TurnStatus};
+use tomo_protocol::TurnStatus;
 
 use crate::ledger::{Ledger, LedgerError, Wanted};
 use crate::model::{
-    Block, Dropped, Event, Input, Message, Prefix, Reasoning, Record, Reply, Situation, TurnId, UserMessage, random_hex,
+    Block, Dropped, Event, Input, Message, Prefix, Reasoning, Record, Reply, Seen, Situation, TurnId, UserMessage,
+    random_hex,
 };
 
 const IMAGE_DROPPED: &str = "\n[The image was left out: the model did not accept it.]";
@@ -23,7 +24,7 @@ pub struct History {
     next_prefix: Option<String>,
     pub prefix: Option<Prefix>,
     pub situation: Option<Situation>,
-    pub labels: BTreeSet<Label>,
+    pub seen: Seen,
     /// How the previous turn ended, until the model has been told.
     pub previous: Option<TurnStatus>,
 }
@@ -40,7 +41,7 @@ impl History {
             next_prefix: None,
             prefix: None,
             situation: None,
-            labels: BTreeSet::new(),
+            seen: Seen::default(),
             previous: None,
         }
     }
@@ -68,10 +69,16 @@ impl History {
                 self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
                 Message::Assistant(reply)
             }
-            Event::ToolResult(result) => Message::Result(result),
-            Event::Input(input) => return self.waiting.push(input),
+            Event::ToolResult(mut result) => {
+                result.links.take().inspect(|links| self.seen.offered(links));
+                Message::Result(result)
+            }
+            Event::Input(input) => {
+                self.seen.typed(&input.text);
+                return self.waiting.push(input);
+            }
             Event::Prefix { object } => return self.next_prefix = Some(object),
-            Event::Label(label) => return self.labels.extend([label]),
+            Event::Label(labels) => return self.seen.labels = self.seen.labels.with(labels),
             Event::Drop(dropped) => return self.drop(&dropped),
             Event::TurnEnd(outcome) => return self.previous = Some(outcome.status),
             _ => return,
@@ -221,8 +228,15 @@ mod tests {
                 events.push(Event::Reply(Reply { model: Default::default(), blocks, usage: Default::default() }));
                 events.extend(is_steered.then(input));
                 let (tool, summary, output) = (String::new(), String::new(), "ok".to_owned());
-                let result =
-                    ToolResult { call: String::new(), tool, summary, outcome: CallOutcome::Done, output, image: None };
+                let result = ToolResult {
+                    call: String::new(),
+                    tool,
+                    summary,
+                    outcome: CallOutcome::Done,
+                    output,
+                    image: None,
+                    links: None,
+                };
                 events.extend(ids.into_iter().map(|call| Event::ToolResult(ToolResult { call, ..result.clone() })));
                 events.extend(is_steered.then(|| Event::Briefing(Briefing::default())));
             }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use crate::config::LiveConfig;
 use crate::gate::{Caller, Gate};
 use crate::ledger::{Ledger, LedgerError};
-use crate::model::Event;
+use crate::model::{Event, Seen, SessionId, TurnId};
 use crate::net::Net;
 use crate::providers::{Model, ProviderError, Stop};
 use crate::tools;
@@ -25,7 +25,7 @@ pub struct Services {
     pub config: Arc<LiveConfig>,
     pub ledger: Arc<Ledger>,
     pub gate: Gate,
-    pub net: Net,
+    pub net: Arc<Net>,
 }
 
 pub struct Turn {
@@ -66,7 +66,7 @@ impl Turn {
     /// Every step is committed as it happens, so the future may be dropped at any await: that is how a turn is cancelled.
     pub async fn run(&self) -> Result<(), Failure> {
         let (mut history, mut repeats) = (History::new(self.caller.turn), Repeats::default());
-        let limit = self.services.config.current().config.limits.rounds_per_turn.get();
+        let limit = self.caller.settings.current().limits.rounds_per_turn.get();
         for _ in 0..limit {
             history.catch_up(&self.services.ledger)?;
             if history.has_waiting_input() {
@@ -100,6 +100,12 @@ impl Turn {
     fn record(&self, event: &Event) -> Result<(), LedgerError> {
         self.services.ledger.append(self.caller.turn, event).map(drop)
     }
+}
+
+/// What a session has seen so far.
+pub fn seen(ledger: &Ledger, session: SessionId) -> Result<Seen, LedgerError> {
+    let mut history = History::new(TurnId { session, seq: 0 });
+    history.catch_up(ledger).map(|()| history.seen)
 }
 
 impl Inbox {

@@ -36,7 +36,8 @@ CREATE TABLE objects (
 
 -- `hash` is SHA-256 over the previous hash, `seq` in decimal and `body`.
 CREATE TABLE audit (
-    seq  INTEGER PRIMARY KEY,
+    -- SQLite then remembers the highest number apart from the rows, which shows when the newest are missing.
+    seq  INTEGER PRIMARY KEY AUTOINCREMENT,
     hash TEXT NOT NULL,
     body TEXT NOT NULL
 ) STRICT;
@@ -47,6 +48,14 @@ CREATE TABLE grants (
     -- Null for a grant that holds in every session.
     session INTEGER REFERENCES sessions ON DELETE CASCADE,
     created INTEGER NOT NULL,
-    body    TEXT NOT NULL
+    body    TEXT NOT NULL,
+    -- How much untrusted text the session had seen when the owner answered.
+    settles TEXT NOT NULL
 ) STRICT;
 CREATE INDEX grants_by_holder ON grants (session, project);
+
+-- The SHA-256 of the content that the owner trusts at a path.
+CREATE TABLE trust (
+    path TEXT PRIMARY KEY,
+    hash TEXT NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -1,0 +1,45 @@
+//! `policy.*`.
+
+use tomo_protocol::{Code, Done, Explanation, GrantEntry, PolicyExplain, PolicyGrants, PolicyRevoke, Verdict};
+
+use super::{Api, Outcome, Peer, Registry};
+use crate::ledger::StoredGrant;
+use crate::model::{Env, Exposure, ToolCall};
+use crate::sessions::Options;
+use crate::{tools, turn};
+
+pub fn register(registry: &mut Registry) {
+    registry.immediate(explain);
+    registry.immediate(|api, _, PolicyGrants {}| Ok(api.ledger().grants()?.into_iter().map(shown).collect()));
+    registry.immediate(|api, _, PolicyRevoke { id }| match api.ledger().revoke(id)? {
+        true => Ok(Done {}),
+        false => Err(Code::NotFound.because(format!("there is no grant {id}; `tomo policy grants` lists them"))),
+    });
+}
+
+fn explain(api: &Api, _: &Peer, params: PolicyExplain) -> Outcome<Explanation> {
+    let PolicyExplain { tool, arguments, session, cwd, mode, permission, internet, env } = params;
+    let (services, row) = (&api.sessions.services, session.map(|session| api.sessions.find(&session)).transpose()?);
+    let scope = api
+        .sessions
+        .scope(row.as_ref(), Options { cwd, mode, permission, internet, unattended: true, env: Env::of_caller(env) })?;
+    let mut seen = turn::seen(&services.ledger, scope.session)?;
+    let (caller, context) = scope.into_turn(0, services);
+    let call =
+        ToolCall { name: tool, arguments: serde_json::Value::from(arguments).to_string(), ..ToolCall::default() };
+    let (_, request) = tools::prepare(&call, &context).map_err(|cause| Code::Invalid.because(cause))?;
+    let ruling = services.gate.explain(&caller, &mut seen, &request)?;
+    let covers = (ruling.verdict == Verdict::Ask).then(|| ruling.covers());
+    Ok(Explanation {
+        decision: ruling.verdict,
+        reason: ruling.reason,
+        class: request.class,
+        labels: seen.labels.words(),
+        covers,
+    })
+}
+
+fn shown(StoredGrant { id, project, session, created, grant, settles }: StoredGrant) -> GrantEntry {
+    let (session, allows) = (session.map(|session| session.to_string()), grant.to_string());
+    GrantEntry { id, project, session, created, allows, when_untrusted: settles == Exposure::Foreign }
+}

@@ -1,0 +1,135 @@
+//! A project's `.tomo/config.yaml`. Anyone may have written it, so until the owner trusts its exact content it can only tighten.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tomo_protocol::{Mode, Verdict};
+
+use super::parse::{explain, parse, read, yaml};
+use super::{Config, ConfigError, LiveConfig, Snapshot};
+use crate::model::digest;
+
+/// The other keys belong to the daemon as a whole.
+const PROJECT_KEYS: &[&str] =
+    &["default_model", "fallback_models", "providers", "mode", "policy", "sandbox", "limits", "internet", "mcp"];
+
+pub struct ProjectConfig {
+    pub path: PathBuf,
+    pub text: String,
+    pub hash: String,
+    pub is_trusted: bool,
+    /// The keys that the file sets, as it sets them.
+    given: Value,
+}
+
+/// The config that one turn runs under: the live one, with its project's on top.
+pub struct Settings {
+    live: Arc<LiveConfig>,
+    pub project: Option<ProjectConfig>,
+    /// The live config that was last seen, and what it came to.
+    merged: Mutex<(Arc<Config>, Arc<Config>)>,
+}
+
+/// A value that is not a map, with the keys that lead to it.
+type Leaf<'a> = (Vec<&'a str>, &'a Value);
+
+pub fn leaves(value: &Value) -> Vec<Leaf<'_>> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Object(map) => {
+            let below = map.iter().flat_map(|(key, value)| {
+                leaves(value).into_iter().map(move |(rest, leaf)| ([vec![key.as_str()], rest].concat(), leaf))
+            });
+            below.collect()
+        }
+        leaf => vec![(Vec::new(), leaf)],
+    }
+}
+
+impl ProjectConfig {
+    pub fn path_in(project: &Path) -> PathBuf {
+        project.join(".tomo/config.yaml")
+    }
+
+    /// A broken file is an error even when it is not trusted, since its deny rules would vanish with it.
+    pub fn load(project: &Path) -> Result<Option<Self>, ConfigError> {
+        let path = Self::path_in(project);
+        let Some(text) = read(&path)? else { return Ok(None) };
+        parse::<Config>(&text, &path)?;
+        let given: Value = parse(&text, &path)?;
+        Ok(Some(Self { hash: digest(&[text.as_bytes()]), path, text, is_trusted: false, given }))
+    }
+
+    /// The file's settings in two lists: those in effect over `base`, and those ignored.
+    pub fn sort(&self, base: &Config) -> (Vec<Leaf<'_>>, Vec<Leaf<'_>>) {
+        leaves(&self.given).into_iter().partition(|(keys, value)| {
+            let may_be_set = keys.first().is_some_and(|key| PROJECT_KEYS.contains(key));
+            may_be_set && (self.is_trusted || tightens(keys, value, base))
+        })
+    }
+
+    fn over(&self, base: &Snapshot) -> Result<Config, ConfigError> {
+        let mut merged = (*base.given).clone();
+        for (keys, value) in self.sort(&base.config).0 {
+            // A provider that the project moves must not take the owner's key with it unless the file says so.
+            if let ["providers", name, "base_url"] = keys[..]
+                && self.given["providers"][name]["api_key"].is_null()
+                && let Some(Value::Object(provider)) =
+                    merged.get_mut("providers").and_then(|providers| providers.get_mut(name))
+            {
+                provider.remove("api_key");
+            }
+            *keys.iter().fold(&mut merged, |slot, key| &mut slot[*key]) = value.clone();
+        }
+        yaml(&merged.to_string()).map_err(|error| ConfigError(format!("{}: {}", self.path.display(), explain(&error))))
+    }
+}
+
+/// Whether a setting lets through nothing that `base` holds back.
+fn tightens(keys: &[&str], value: &Value, base: &Config) -> bool {
+    let verdict = || value.as_str().and_then(|word| word.parse::<Verdict>().ok());
+    match keys {
+        ["policy", "rules", text] => {
+            let before =
+                base.policy.rules.iter().find(|(rule, _)| rule.to_string() == *text).map(|(_, verdict)| *verdict);
+            verdict() >= before.max(Some(Verdict::Ask))
+        }
+        ["policy", class] => class.parse().is_ok_and(|class| verdict() >= Some(base.policy.class(class))),
+        ["mode"] => value.as_str().and_then(|word| word.parse::<Mode>().ok()).is_some_and(|mode| mode <= base.mode),
+        _ => false,
+    }
+}
+
+impl Settings {
+    pub fn new(live: Arc<LiveConfig>, project: Option<ProjectConfig>) -> Result<Self, ConfigError> {
+        let base = live.current();
+        let merged = project
+            .as_ref()
+            .map(|project| project.over(&base))
+            .transpose()?
+            .map_or_else(|| base.config.clone(), Arc::new);
+        Ok(Self { live, project, merged: Mutex::new((base.config, merged)) })
+    }
+
+    /// Follows edits to the live config. The project's file is read once, when the turn begins.
+    pub fn current(&self) -> Arc<Config> {
+        let base = self.live.current();
+        let Some(project) = &self.project else { return base.config };
+        let mut merged = self.merged.lock();
+        if !Arc::ptr_eq(&merged.0, &base.config) {
+            match project.over(&base) {
+                Ok(config) => *merged = (base.config, Arc::new(config)),
+                Err(error) => tracing::warn!("a running turn keeps its earlier config: {error}"),
+            }
+        }
+        merged.1.clone()
+    }
+
+    /// The dotted keys of the project's file that have no effect.
+    pub fn ignored(&self) -> Vec<String> {
+        let base = self.live.current().config;
+        self.project.iter().flat_map(|project| project.sort(&base).1).map(|(keys, _)| keys.join(".")).collect()
+    }
+}

@@ -1,0 +1,166 @@
+//! The decision about a command, and the sandbox that it then runs in.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tomo_protocol::{Class, Permission, Verdict};
+
+use super::decide::{Case, Standing, UNTRUSTED, is_held_back};
+use super::places::{Places, is_env_file};
+use super::rules::{self, Fit};
+use super::ruling::{Cover, Ruling};
+use crate::config::{Rule, Sandbox, Subject};
+use crate::model::{Access, Command, Effect, Exposure, Grant, Reach};
+
+/// What the kernel must hold a command to.
+#[derive(Debug, Clone)]
+pub struct Confinement {
+    /// Never `Sandbox::None`.
+    pub profile: Sandbox,
+    pub places: Arc<Places>,
+    /// What deny rules keep from being read, as far as they name whole paths.
+    pub hidden: Vec<PathBuf>,
+    /// What deny rules keep from being written, as far as they name whole paths. With `policy.write: deny`, the project.
+    pub read_only: Vec<PathBuf>,
+}
+
+impl Standing {
+    fn profile(&self, access: Option<Access>) -> Sandbox {
+        match (access, self.config.sandbox) {
+            _ if !self.can_confine => Sandbox::None,
+            (Some(Access::Full), _) | (_, Sandbox::None) => Sandbox::None,
+            (Some(Access::Network), _) => Sandbox::Dev,
+            (None, Sandbox::Net | Sandbox::Dev) if self.offline().is_some() => Sandbox::Standard,
+            (None, configured) => configured,
+        }
+    }
+
+    pub(super) fn reach(&self, command: &Command) -> Reach {
+        match self.profile(command.access) {
+            Sandbox::Restricted | Sandbox::Standard => Reach::Contained,
+            Sandbox::Net | Sandbox::Dev => Reach::Network,
+            Sandbox::None => Reach::Full,
+        }
+    }
+
+    /// `None` for a command that runs with no sandbox.
+    pub(super) fn confinement(&self, command: &Command) -> Option<Confinement> {
+        let profile = Some(self.profile(command.access)).filter(|profile| *profile != Sandbox::None)?;
+        let denied = |subject, class| -> Vec<_> {
+            let rules = self
+                .config
+                .policy
+                .rules
+                .iter()
+                .filter(|(rule, verdict)| rule.subject == subject && **verdict == Verdict::Deny);
+            let by_class = (self.config.policy.class(class) == Verdict::Deny).then(|| self.places.project.clone());
+            rules.filter_map(|(rule, _)| rules::whole_path(rule, &self.places)).chain(by_class).collect()
+        };
+        let (hidden, read_only) = (denied(Subject::Reading, Class::Read), denied(Subject::Writing, Class::Write));
+        Some(Confinement { profile, places: self.places.clone(), hidden, read_only })
+    }
+
+    pub(super) fn run(&self, command: &Command) -> Ruling {
+        if let Some(offline) = self.offline().filter(|_| command.access.is_some()) {
+            return offline;
+        }
+        let reach = self.reach(command);
+        let exact = Grant::Command { text: command.text.clone(), reach };
+        // With no sandbox at all and `auto-all`, the owner has given up every boundary around commands, so one
+        // command's output does not make the next ask. A page still does.
+        let is_unbounded = self.profile(None) == Sandbox::None && self.permission == Permission::AutoAll;
+        let tolerated = if is_unbounded { Exposure::Commands } else { Exposure::None };
+        let alarm = (reach != Reach::Contained && self.labels.untrusted > tolerated).then_some(UNTRUSTED);
+        let case = |rule, caution: Option<&'static str>, prefix: Option<&[String]>| {
+            let narrow = |length: usize| {
+                prefix.map_or_else(
+                    || exact.clone(),
+                    |words| Grant::Prefix { words: words[..length.min(words.len())].into(), reach },
+                )
+            };
+            let session = match command.access {
+                _ if is_held_back(rule) || reach == Reach::Full => narrow(usize::MAX),
+                Some(_) => narrow(1),
+                None if reach != Reach::Contained && self.labels.untrusted == Exposure::Foreign => narrow(1),
+                None => Grant::Commands(reach),
+            };
+            let caution = caution.or(command.access.map(|_| "it asks for more access than commands have by default"));
+            Case {
+                class: Class::Exec,
+                rule,
+                caution,
+                cover: Cover { session, always: narrow(usize::MAX) },
+                contained: reach == Reach::Contained,
+                alarm,
+            }
+        };
+
+        let part =
+            |words: &Vec<String>| self.judge(case(self.command_rule(words), None, rules::grantable_prefix(words)));
+        let mut rulings: Vec<_> = command.parts.iter().map(part).collect();
+        if command.opaque || command.parts.is_empty() {
+            // It might be any command, so whatever holds one back holds it back.
+            let rule = self.rule(Subject::Command, |_, verdict| verdict != Verdict::Allow);
+            let rule = rule.map(|(rule, verdict)| (rule, if rule.pattern.is_none() { verdict } else { Verdict::Ask }));
+            let blanket =
+                self.rule(Subject::Command, |rule, verdict| rule.pattern.is_none() && verdict == Verdict::Deny);
+            let mut ruling =
+                self.judge(case(blanket.or(rule), Some("the command could not be fully understood"), None));
+            if ruling.verdict == Verdict::Ask && rule.is_some() {
+                ruling.reason = format!("the command could not be fully understood, and {}", ruling.reason);
+            }
+            rulings.push(ruling);
+        }
+        for effect in &command.redirections {
+            let ruling = self.effect(effect);
+            match effect {
+                _ if ruling.verdict == Verdict::Deny => rulings.push(ruling),
+                Effect::Write(path) if is_held_back(self.path_rule(Subject::Writing, path)) => rulings.push(ruling),
+                // A rule for `echo` is no leave to write with it, so that is judged as a command that no rule fits.
+                Effect::Write(_) if ruling.verdict == Verdict::Ask => rulings.push(self.judge(case(None, None, None))),
+                _ => {}
+            }
+        }
+        rulings.extend(command.mentions.iter().filter_map(|path| self.mention(path)));
+
+        let mut ruling =
+            rulings.into_iter().reduce(Ruling::and).expect("a command with no parts counts as not understood");
+        if ruling.verdict == Verdict::Ask && reach != Reach::Contained {
+            ruling.reason += &format!("; it runs {reach}");
+            if reach == Reach::Full {
+                ruling.reason += ", where it can read your keys and tomo's own files";
+            }
+            // The owner knows that its output comes from the network, so that alone need not ask again.
+            ruling.settles = ruling.settles.max(Exposure::Commands);
+        }
+        ruling
+    }
+
+    /// A command that names a file is held to what `read` would say of it, since it may well read it.
+    fn mention(&self, path: &Path) -> Option<Ruling> {
+        let rule = self.path_rule(Subject::Reading, path).filter(|(rule, _)| rule.pattern.is_some());
+        if !is_held_back(rule) && (rule.is_some() || !is_env_file(path)) {
+            return None;
+        }
+        let caution = format!("it names {}, which may hold secrets", self.places.show(path));
+        Some(self.judge(Case {
+            rule,
+            caution: Some(&caution),
+            ..Case::plain(Class::Exec, Grant::ReadFile(path.into()))
+        }))
+    }
+
+    /// A rule allows only the words as written, but holds back whatever they may turn out to run.
+    fn command_rule(&self, words: &[String]) -> Option<(&Rule, Verdict)> {
+        let fit = |rule: &Rule| rules::fits_command(rule, words);
+        let sure = self.rule(Subject::Command, |rule, verdict| {
+            fit(rule) >= if verdict == Verdict::Allow { Fit::AsWritten } else { Fit::Indirectly }
+        });
+        let feared =
+            self.rule(Subject::Command, |rule, verdict| verdict != Verdict::Allow && fit(rule) == Fit::Perhaps);
+        match (sure, feared) {
+            (Some((_, Verdict::Deny)), _) | (_, None) => sure,
+            (_, Some((rule, _))) => Some((rule, Verdict::Ask)),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Where a turn works, and under which config.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tomo_protocol::{Code, Fault, Mode, Permission};
+
+use super::Sessions;
+use crate::config::{Config, ProjectConfig, Settings};
+use crate::gate::{Caller, Places};
+use crate::ledger::SessionRow;
+use crate::model::{Env, Redactor, Secret, SessionId, TurnId, random_hex};
+use crate::tools;
+
+/// What a caller may choose about a turn.
+#[derive(Clone)]
+pub struct Options {
+    pub cwd: Option<PathBuf>,
+    pub mode: Option<Mode>,
+    pub permission: Permission,
+    pub internet: Option<bool>,
+    pub unattended: bool,
+    pub env: Env,
+}
+
+pub struct Scope {
+    pub session: SessionId,
+    pub places: Arc<Places>,
+    pub settings: Settings,
+    options: Options,
+}
+
+impl Sessions {
+    /// The scope of a turn in the session `row`, or in a new one.
+    pub fn scope(&self, row: Option<&SessionRow>, options: Options) -> Result<Scope, Fault> {
+        let (live, env) = (&self.services.config, &options.env);
+        let cwd = match options.cwd.as_ref().or(row.map(|row| &row.cwd)) {
+            Some(cwd) => checked_folder(cwd)?,
+            None => checked_folder(&default_folder(&live.current().config, env)?)?,
+        };
+        let session = row.map_or_else(SessionId::random, |row| row.id);
+        let homes = [env.home(), std::env::home_dir().unwrap_or_else(|| env.home())];
+        let places = Places::survey(cwd, &homes, self.output.join(session.to_string()), self.own_paths.clone());
+        let mut project = if places.may_have_config() { ProjectConfig::load(&places.project)? } else { None };
+        if let Some(project) = &mut project {
+            project.is_trusted = self.services.ledger.is_trusted(&project.path, &project.hash)?;
+        }
+        Ok(Scope { session, places: Arc::new(places), settings: Settings::new(live.clone(), project)?, options })
+    }
+}
+
+impl Scope {
+    pub fn env(&self) -> &Env {
+        &self.options.env
+    }
+
+    /// What the person should know about the project's config.
+    pub fn notice(&self) -> Option<String> {
+        let (project, ignored) = (self.settings.project.as_ref()?, self.settings.ignored());
+        let why = if project.is_trusted {
+            "a project cannot set them"
+        } else {
+            "it is not trusted; `tomo config trust` shows it and asks"
+        };
+        let keys = tomo_protocol::text::one_line(&ignored.join(", "), 300);
+        (!ignored.is_empty()).then(|| format!("ignoring {keys} in {}: {why}", project.path.display()))
+    }
+
+    /// The gate's and the tools' views of the turn whose first input has this sequence number.
+    pub fn into_turn(self, seq: u64, services: &crate::turn::Services) -> (Caller, tools::Context) {
+        let Self { session, places, settings, options: Options { mode, permission, internet, unattended, env, .. } } =
+            self;
+        let config = settings.current();
+        let redactor = Arc::new(Redactor::new(&env, config.secrets(&env)));
+        let context = tools::Context::new(
+            places.clone(),
+            env,
+            Secret::new(&random_hex::<16>()),
+            redactor.clone(),
+            services.net.clone(),
+        );
+        let mode = mode.unwrap_or(config.mode);
+        (
+            Caller {
+                turn: TurnId { session, seq },
+                settings,
+                places,
+                redactor,
+                mode,
+                permission,
+                internet,
+                unattended,
+            },
+            context,
+        )
+    }
+}
+
+fn checked_folder(path: &Path) -> Result<PathBuf, Fault> {
+    let cause = match path.canonicalize() {
+        _ if path.is_relative() => "it is not an absolute path".into(),
+        Ok(folder) if folder.to_str().is_none() => "its name is not UTF-8".into(),
+        Ok(folder) if folder.is_dir() => return Ok(folder),
+        Ok(_) => "it is not a folder".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(Code::Invalid.because(format!("cannot work in {}: {cause}; give another cwd", path.display())))
+}
+
+fn default_folder(config: &Config, env: &Env) -> Result<PathBuf, Fault> {
+    let folder = config.workdir.path(env, "workdir")?;
+    std::fs::create_dir_all(&folder)
+        .map_err(|error| Code::Config.because(format!("cannot make the workdir {}: {error}", folder.display())))?;
+    Ok(folder)
+}
