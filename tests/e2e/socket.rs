@@ -147,7 +147,10 @@ fn an_observer_reaches_the_audit_stream_and_nothing_else_for_good() {
     let world = World::new();
     let mut rpc = world.rpc();
     assert_eq!(rpc.call("hello", hello("observer"))["role"], "observer");
-    assert_eq!(Vec::from_iter(reachable_methods(&world, &mut rpc)), ["audit.head", "audit.subscribe", "audit.unsubscribe", "hello"]);
+    assert_eq!(
+        Vec::from_iter(reachable_methods(&world, &mut rpc)),
+        ["audit.head", "audit.subscribe", "audit.unsubscribe", "hello"]
+    );
     rpc.refused(code::FORBIDDEN, "hello", hello("owner"));
     rpc.try_call("hello", json!({"protocol": 1, "client": "test"})).ok();
     rpc.send_bytes(format!("{}\n", json!([status_request(json!(1))])));
