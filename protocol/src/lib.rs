@@ -10,6 +10,7 @@ mod error;
 mod event;
 pub mod framing;
 mod home;
+pub mod inference;
 mod methods;
 mod openrpc;
 mod policy;

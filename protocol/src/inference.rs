@@ -1,0 +1,57 @@
+//! What `tomod` and its child `tomo-models` say to each other: one JSON object a line, on the child's stdin and stdout.
+//!
+//! The child serves one request at a time, and exits when its stdin closes or it has been idle for a while.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ask {
+    /// Fetch and load a model if need be. Ends in [`Tell::Loaded`] or [`Tell::Failed`].
+    Load { model: String },
+    /// Load it too if need be, and write a reply. Ends in [`Tell::Done`], [`Tell::TooLong`] or [`Tell::Failed`].
+    Chat { model: String, messages: Vec<Said>, max_tokens: u32 },
+    /// End the request in progress early, with [`Tell::Failed`]. With none in progress it is ignored.
+    Cancel,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Said {
+    pub role: Speaker,
+    pub content: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Speaker {
+    System,
+    User,
+    Assistant,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tell {
+    /// Bytes of the model's files, at most a few times a second.
+    Downloading {
+        done: u64,
+        total: u64,
+    },
+    Loaded {
+        window: u32,
+    },
+    Text(String),
+    /// `cached` of the `input` tokens were not computed again.
+    Done {
+        input: u64,
+        cached: u64,
+        output: u64,
+        hit_limit: bool,
+    },
+    TooLong {
+        tokens: u64,
+        window: u32,
+    },
+    /// The cause and the fix.
+    Failed(String),
+}
