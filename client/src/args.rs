@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 use serde_json::{Map, Value};
 use tomo_protocol::{Mode, Permission};
@@ -45,6 +45,18 @@ impl Cli {
     }
 }
 
+fn mode() -> impl TypedValueParser<Value = Mode> {
+    PossibleValuesParser::new(Mode::WORDS).try_map(|word| word.parse::<Mode>())
+}
+
+fn permission() -> impl TypedValueParser<Value = Permission> {
+    PossibleValuesParser::new(Permission::WORDS).try_map(|word| word.parse::<Permission>())
+}
+
+fn json_object(text: &str) -> serde_json::Result<Map<String, Value>> {
+    serde_json::from_str(text)
+}
+
 #[derive(Args, Default, PartialEq)]
 pub struct TurnArgs {
     /// The model, as provider/model
@@ -60,15 +72,27 @@ pub struct TurnArgs {
     #[arg(long, conflicts_with_all = ["session", "resume"])]
     pub no_save: bool,
     /// Whether the turn may change anything: only `edit` may
-    #[arg(long, value_parser = PossibleValuesParser::new(Mode::WORDS).try_map(|word| word.parse::<Mode>()))]
+    #[arg(long, value_parser = mode())]
     pub mode: Option<Mode>,
     /// How readily to ask before a call [default: auto-read]
-    #[arg(long, value_name = "WHEN")]
-    #[arg(value_parser = PossibleValuesParser::new(Permission::WORDS).try_map(|word| word.parse::<Permission>()))]
+    #[arg(long, value_name = "WHEN", value_parser = permission())]
     pub permission: Option<Permission>,
+    /// Let the turn use the internet, even if the config turns it off
+    #[arg(long, conflicts_with = "no_internet_access")]
+    internet_access: bool,
+    /// Keep the turn's tools and commands off the network
+    #[arg(long)]
+    no_internet_access: bool,
     /// Attach a PNG, JPEG, GIF or WebP image; repeat for more
     #[arg(long, value_name = "FILE")]
     pub image: Vec<PathBuf>,
+}
+
+impl TurnArgs {
+    /// `None` leaves it to the config.
+    pub fn internet(&self) -> Option<bool> {
+        (self.internet_access || self.no_internet_access).then_some(self.internet_access)
+    }
 }
 
 // Deferred, so that a run builds the options of its own command only.
@@ -89,6 +113,40 @@ pub enum Command {
         all: bool,
         #[command(subcommand)]
         action: Option<SessionsAction>,
+    },
+    /// Restore the files that the project's last turn changed
+    Undo {
+        /// Take this session's last turn instead
+        #[arg(short, long, value_name = "NAME")]
+        session: Option<String>,
+        /// Do not ask
+        #[arg(long)]
+        force: bool,
+    },
+    /// List or answer the questions that turns are waiting on
+    Approvals {
+        #[command(subcommand)]
+        action: Option<ApprovalsAction>,
+    },
+    /// Show the gate's latest decisions, then new ones as they are made
+    Watch {
+        /// With =false, print the latest and leave
+        #[arg(short, long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+        #[arg(default_value_t = true, default_missing_value = "true")]
+        follow: bool,
+        /// How many earlier records
+        #[arg(short = 'n', long, default_value_t = 50)]
+        records: u64,
+    },
+    /// Ask what the gate would decide, and manage remembered answers
+    Policy {
+        #[command(subcommand)]
+        action: PolicyAction,
+    },
+    /// Check the audit log
+    Audit {
+        #[command(subcommand)]
+        action: AuditAction,
     },
     /// Make tomo's folders and an annotated config file
     Onboard,
@@ -132,7 +190,7 @@ pub enum Command {
     Rpc {
         method: String,
         /// A JSON object
-        #[arg(default_value = "{}", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+        #[arg(default_value = "{}", value_parser = json_object)]
         params: Map<String, Value>,
     },
 }
@@ -187,6 +245,76 @@ pub enum ConfigAction {
     },
     /// Print where the config file is
     Path,
+    /// Write a commented .tomo/config.yaml for this project
+    Init,
+    /// Show this project's config, and let all of it apply until it is next edited
+    Trust {
+        /// Do not ask
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print each setting in effect in this project, and where it came from
+    Status,
+}
+
+#[derive(Subcommand)]
+pub enum ApprovalsAction {
+    /// Show each open question in full (the default)
+    List,
+    /// Let a call run
+    Allow {
+        /// On a terminal, it may be left out when only one question is open
+        id: Option<String>,
+        /// Allow calls like it for the rest of its session
+        #[arg(long, conflicts_with = "always")]
+        session: bool,
+        /// Allow calls like it in its project from now on
+        #[arg(long)]
+        always: bool,
+    },
+    /// Refuse a call
+    Deny {
+        /// On a terminal, it may be left out when only one question is open
+        id: Option<String>,
+        /// What to tell the model
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum PolicyAction {
+    /// Print the decision about a call and the rule behind it; nothing runs
+    Explain {
+        /// A tool's name, such as bash
+        tool: String,
+        /// Its arguments, such as '{"command": "git push"}'
+        #[arg(value_name = "JSON", value_parser = json_object)]
+        arguments: Map<String, Value>,
+        /// Count this session's labels and remembered answers
+        #[arg(short, long, value_name = "NAME")]
+        session: Option<String>,
+        /// As for a turn
+        #[arg(long, value_parser = mode())]
+        mode: Option<Mode>,
+        /// As for a turn
+        #[arg(long, value_name = "WHEN", value_parser = permission())]
+        permission: Option<Permission>,
+    },
+    /// List the remembered answers
+    Grants,
+    /// Forget remembered answers
+    Revoke {
+        /// From `tomo policy grants`
+        #[arg(value_name = "ID", required = true)]
+        ids: Vec<u64>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum AuditAction {
+    /// Look for an altered or missing record; exit 1 if there is one
+    Verify,
 }
 
 #[derive(Subcommand)]

@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use clap::error::ErrorKind;
 
-use crate::args::{Cli, Command, TurnArgs};
+use crate::args::{AuditAction, Cli, Command, TurnArgs};
 use crate::link::Target;
 use crate::terminal::output;
 
@@ -60,6 +60,11 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Chat { prompt, turn } => return talk::chat(&target()?, turn, prompt, json).await,
         Command::Doctor => return commands::doctor::run(&target()?, json).await,
         Command::Sessions { all, action } => commands::sessions::run(&target()?, all, action, json).await,
+        Command::Undo { session, force } => commands::undo::run(&target()?, session, force, json).await,
+        Command::Approvals { action } => commands::approvals::run(&target()?, action, json).await,
+        Command::Watch { follow, records } => commands::watch::run(&target()?, records, follow, json).await,
+        Command::Policy { action } => commands::policy::run(&target()?, action, json).await,
+        Command::Audit { action: AuditAction::Verify } => return commands::audit::verify(&target()?, json).await,
         Command::Onboard => commands::onboard::run(&target()?, json),
         Command::Config { action } => commands::config::run(&target()?, action, json).await,
         Command::Serve { model } => commands::daemon::serve(&target()?, model.as_deref()).await,

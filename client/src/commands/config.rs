@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 use tomo_protocol::{ConfigGet, ConfigSet, Setting};
 
+use super::project;
 use crate::args::ConfigAction;
 use crate::link::{Connection, Target};
 use crate::terminal::output;
@@ -14,6 +15,9 @@ pub async fn run(target: &Target, action: Option<ConfigAction>, json: bool) -> R
         ConfigAction::Get { key } => Some(key),
         ConfigAction::Set { key, value } => return set(&target.connect().await?, key, value, json).await,
         ConfigAction::Path => return path(target, json).await,
+        ConfigAction::Init => return project::init(&target.connect().await?, json).await,
+        ConfigAction::Trust { force } => return project::trust(&target.connect().await?, force, json).await,
+        ConfigAction::Status => return project::status(&target.connect().await?, json).await,
     };
     let setting = get(&target.connect().await?, key).await?;
     output::result(json, &setting.value, setting.value.as_str().unwrap_or(setting.yaml.trim_end()))

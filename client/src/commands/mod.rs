@@ -1,6 +1,8 @@
 //! The commands that run no turn, one file for each thing that they act on.
 
 pub mod about;
+pub mod approvals;
+pub mod audit;
 pub mod backup;
 pub mod config;
 pub mod daemon;
@@ -8,5 +10,9 @@ pub mod doctor;
 mod logs;
 mod markdown;
 pub mod onboard;
+pub mod policy;
+mod project;
 pub mod rpc;
 pub mod sessions;
+pub mod undo;
+pub mod watch;

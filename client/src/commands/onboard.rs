@@ -19,7 +19,7 @@ pub fn run(target: &Target, json: bool) -> Result<()> {
         create_private_dir(folder).with_context(|| cannot_make(folder))?;
     }
     ensure!(!config.is_dir(), "{} is a folder; name a file with --config", config.display());
-    let created = write_template(&config).with_context(|| cannot_make(&config))?;
+    let created = write_new(&config, TEMPLATE).with_context(|| cannot_make(&config))?;
     let flag = target.named_config.as_ref().map(|path| format!(" --config {}", shell_word(path))).unwrap_or_default();
     let next = format!("tomo{flag} doctor");
     let text = format!(
@@ -34,10 +34,10 @@ pub fn run(target: &Target, json: bool) -> Result<()> {
     output::result(json, &json!({ "home": home, "config": config, "created": created, "next": next }), &text)
 }
 
-/// Whether the file is new.
-fn write_template(path: &Path) -> io::Result<bool> {
+/// Leaves an existing file alone. Returns whether the file is new.
+pub(super) fn write_new(path: &Path, text: &str) -> io::Result<bool> {
     match private_file().create_new(true).open(path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        file => file?.write_all(TEMPLATE.as_bytes()).map(|()| true),
+        file => file?.write_all(text.as_bytes()).map(|()| true),
     }
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod lifecycle;
+pub mod observer;
 pub mod tomod;
 
 use std::path::{Path, PathBuf};
@@ -222,6 +223,10 @@ fn turn_credential() -> Option<String> {
 /// This process's variables, less those that JSON cannot carry.
 pub fn environment() -> Variables {
     std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
+}
+
+pub fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().context("cannot use the current folder (change to one that exists)")
 }
 
 pub fn not_running() -> anyhow::Error {

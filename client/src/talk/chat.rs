@@ -16,6 +16,7 @@ use super::turn::{Pause, Turn};
 use super::{label, read_events};
 use crate::Exit;
 use crate::args::TurnArgs;
+use crate::commands::undo::{self, Undo};
 use crate::link::{Connection, Disconnected, Target, has_code};
 use crate::terminal::output::{self, Style};
 
@@ -119,6 +120,7 @@ impl Chat<'_> {
             Entry::New => self.switch(None).await,
             Entry::Session(name) => self.switch(Some(name)).await,
             Entry::Stop => self.say("no turn is running"),
+            Entry::Undo => self.undo().await,
             Entry::Exit => {
                 self.leaving = true;
                 Ok(())
@@ -135,6 +137,20 @@ impl Chat<'_> {
     async fn adjust(&mut self, setting: Setting) -> Result<()> {
         let shown = setting.apply(&mut self.conversation, &self.daemon).await?;
         self.say(&shown)
+    }
+
+    /// A pipe's `/undo` has nobody to confirm it, and is taken at its word.
+    async fn undo(&mut self) -> Result<()> {
+        self.reconnect().await?;
+        let session = self.conversation.id.clone();
+        ensure!(session.is_some(), "this session has had no turn yet; `tomo undo` takes the project's last one");
+        let undo = Undo::preview(&self.daemon, session).await?;
+        if self.interactive && self.console.attended() {
+            undo.show();
+            self.console.confirm(&undo.action()).await?;
+        }
+        let undone = undo.apply(&self.daemon).await?;
+        self.say(&undo::describe(&undone))
     }
 
     async fn send(&mut self, text: String) -> Result<()> {
@@ -164,7 +180,9 @@ impl Chat<'_> {
                     continue;
                 }
                 Ok(Entry::Message(text)) => turn.steer(&mut self.conversation, &self.console, text).await,
-                Ok(Entry::New | Entry::Session(_)) => self.say("a turn is running; /stop it, or let it end first"),
+                Ok(Entry::New | Entry::Session(_) | Entry::Undo) => {
+                    self.say("a turn is running; /stop it, or let it end first")
+                }
                 Ok(Entry::Setting(setting)) => self.adjust(setting).await,
                 Ok(Entry::Help) => self.say(&slash::help()),
                 Ok(Entry::Blank) => Ok(()),

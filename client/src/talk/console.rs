@@ -8,6 +8,7 @@ use anyhow::Result;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::terminal::input::{self, LineReader, Typed};
+use crate::terminal::output::{self, Style};
 
 pub enum Input {
     /// A line of the chat.
@@ -70,6 +71,19 @@ impl Console {
 
     pub fn stop_awaiting_answer(&mut self) {
         self.asked = None;
+    }
+
+    /// As [`input::confirm`], while the terminal's lines come through here.
+    pub async fn confirm(&mut self, action: &str) -> Result<()> {
+        self.await_answer()?;
+        input::ask_to_confirm(action);
+        let input = self.next().await;
+        self.stop_awaiting_answer();
+        let Input::Answer(answer) = input? else {
+            output::aside(Style::Plain, "");
+            return input::require_yes("");
+        };
+        input::require_yes(&answer)
     }
 
     pub async fn interrupted(&mut self) {

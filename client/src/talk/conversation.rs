@@ -12,7 +12,7 @@ use tomo_protocol::{
 
 use super::short_id;
 use crate::args::TurnArgs;
-use crate::link::{Connection, Disconnected, environment, has_code};
+use crate::link::{Connection, Disconnected, current_folder, environment, has_code};
 use crate::terminal::input::read_at_most;
 use crate::terminal::output::shell_word;
 
@@ -25,6 +25,7 @@ pub struct Conversation {
     pub model: Option<String>,
     pub mode: Option<Mode>,
     pub permission: Permission,
+    internet: Option<bool>,
     /// Goes with the next message, as do `images`.
     pub attachment: Option<String>,
     images: Vec<String>,
@@ -45,10 +46,11 @@ impl Conversation {
             id: None,
             name: args.session.clone(),
             keep: if args.no_save { Keep::Temporary } else { keep },
-            cwd: std::env::current_dir().context("cannot use the current folder (change to one that exists)")?,
+            cwd: current_folder()?,
             model: args.model.clone(),
             mode: args.mode,
             permission: args.permission.unwrap_or_default(),
+            internet: args.internet(),
             attachment: None,
             images: args.image.iter().map(|path| read_image(path)).collect::<Result<_>>()?,
             usage: Usage::default(),
@@ -74,7 +76,7 @@ impl Conversation {
             model: self.model.clone(),
             mode: self.mode,
             permission: self.permission,
-            internet: None,
+            internet: self.internet,
             unattended,
             keep: self.keep,
             channel: Some("terminal".into()),

@@ -3,7 +3,7 @@
 mod chat;
 mod console;
 mod conversation;
-mod question;
+pub mod question;
 mod settings;
 mod slash;
 mod transcript;

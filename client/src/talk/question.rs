@@ -1,47 +1,57 @@
 //! Showing the gate's question, and reading the answer.
 
-use tomo_protocol::{Approval, Class, Decision};
+use tomo_protocol::{Approval, Class, Covers, Decision};
 
 use crate::terminal::escape::exact_line;
-use crate::terminal::output::{self, Style, count};
+use crate::terminal::output::{self, Line, Style, count};
 
 /// Past either of these, the start of the detail may have scrolled out of sight.
 const SCREEN_LINES: usize = 15;
 const SCREEN_BYTES: usize = 600;
 
 pub fn show(approval: &Approval) {
-    let Approval { tool, class, reason, covers, .. } = approval;
-    output::aside(Style::Yellow, &exact_line(&format!("[{tool} needs approval] {reason}")));
-    let mut detail = approval.detail.strip_suffix('\n').unwrap_or(&approval.detail);
-    if detail.is_empty() {
-        detail = &approval.summary;
-    }
-    let lines = detail.split('\n');
-    for line in lines.clone() {
-        let style = match line.as_bytes().first().filter(|_| *class == Class::Write) {
-            Some(b'+') => Style::Green,
-            Some(b'-') => Style::Red,
-            Some(b'@') => Style::Cyan,
-            _ => Style::Plain,
-        };
-        // The margin keeps the detail from passing for the client's own words.
-        output::aside(style, &format!("│ {}", exact_line(line)));
-    }
-    let lines = lines.count();
-    if lines > SCREEN_LINES || detail.len() + 7 * detail.matches('\t').count() > SCREEN_BYTES {
-        let size = format!("{}, {}", count(lines as u64, "line"), count(detail.len() as u64, "byte"));
-        output::aside(
-            Style::Yellow,
-            &exact_line(&format!("That is {size}, so scroll up: [{tool}] {}", approval.summary)),
-        );
-    }
-    if covers.session == covers.always {
-        output::aside(Style::Dim, &exact_line(&format!("s and a also allow {}", covers.session)));
-    } else {
-        output::aside(Style::Dim, &exact_line(&format!("s also allows {}", covers.session)));
-        output::aside(Style::Dim, &exact_line(&format!("a allows that too, and in later sessions {}", covers.always)));
-    }
+    output::asides(describe(approval).into_iter().chain(covered(&approval.covers, ["s", "a"])));
     prompt();
+}
+
+/// Why the gate asks, and the whole call.
+pub fn describe(approval: &Approval) -> Vec<Line> {
+    let Approval { tool, class, reason, summary, detail, .. } = approval;
+    let style = |line: &str| match line.as_bytes().first().filter(|_| *class == Class::Write) {
+        Some(b'+') => Style::Green,
+        Some(b'-') => Style::Red,
+        Some(b'@') => Style::Cyan,
+        _ => Style::Plain,
+    };
+    let mut lines = vec![(Style::Yellow, exact_line(&format!("[{tool} needs approval] {reason}")))];
+    let detail = if detail.trim_end_matches('\n').is_empty() { summary } else { detail };
+    lines.extend(quote(detail, style, &format!("[{tool}] {summary}")));
+    lines
+}
+
+/// All of a text that the owner must judge. `what` names it again at the end if it is long.
+pub fn quote(text: &str, style: impl Fn(&str) -> Style, what: &str) -> Vec<Line> {
+    let text = text.strip_suffix('\n').unwrap_or(text);
+    // The margin keeps the text from passing for the client's own words.
+    let mut lines: Vec<_> = text.split('\n').map(|line| (style(line), format!("│ {}", exact_line(line)))).collect();
+    if lines.len() > SCREEN_LINES || text.len() + 7 * text.matches('\t').count() > SCREEN_BYTES {
+        let size = format!("{}, {}", count(lines.len() as u64, "line"), count(text.len() as u64, "byte"));
+        lines.push((Style::Yellow, exact_line(&format!("That is {size}, so scroll up: {what}"))));
+    }
+    lines
+}
+
+/// What the lasting answers would go on allowing. `session` and `always` are how they are given here.
+pub fn covered(covers: &Covers, [session, always]: [&str; 2]) -> Vec<Line> {
+    let lines = if covers.session == covers.always {
+        vec![format!("{session} and {always} also allow {}", covers.session)]
+    } else {
+        vec![
+            format!("{session} also allows {}", covers.session),
+            format!("{always} allows that too, and in later sessions {}", covers.always),
+        ]
+    };
+    lines.iter().map(|line| (Style::Dim, exact_line(line))).collect()
 }
 
 pub fn prompt() {

@@ -14,6 +14,7 @@ pub enum Entry {
     New,
     Exit,
     Stop,
+    Undo,
     /// Turn to the session of this name.
     Session(String),
     Setting(Setting),
@@ -26,6 +27,7 @@ const COMMANDS: &[(&str, &str, &str, Read)] = &[
     ("/help", "", "List these commands", |_| Ok(Entry::Help)),
     ("/new", "", "Begin a new session", |_| Ok(Entry::New)),
     ("/stop", "", "Stop the running turn, as Ctrl+C does", |_| Ok(Entry::Stop)),
+    ("/undo", "", "Restore the files that the last turn changed", |_| Ok(Entry::Undo)),
     ("/status", "", "Show the session, settings and tokens", |_| Ok(Entry::Setting(Setting::All))),
     ("/model", "[MODEL]", "Show or set the provider/model", |model| Ok(Entry::Setting(Setting::Model(model)))),
     ("/mode", "[MODE]", "Show or set: chat, plan, edit", |word| {

@@ -32,8 +32,15 @@ pub fn confirm(action: &str, force: bool) -> Result<()> {
         bail!("this would {action}, and there is no terminal to confirm on; add --force");
     };
     discard_typed_ahead(&tty)?;
+    ask_to_confirm(action);
+    require_yes(&read_line(&mut BufReader::new(tty))?.unwrap_or_default())
+}
+
+pub fn ask_to_confirm(action: &str) {
     output::prompt(Style::Bold, &format!("This will {action}. Go on? [y/N] "));
-    let answer = read_line(&mut BufReader::new(tty))?.unwrap_or_default();
+}
+
+pub fn require_yes(answer: &str) -> Result<()> {
     ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "not confirmed; nothing was changed");
     Ok(())
 }

@@ -48,6 +48,11 @@ pub fn print_styled(style: Style, text: &str) -> Result<()> {
     write_stdout(&style.paint(text, &io::stdout()))
 }
 
+/// Pieces of text, each in its own style, in one write.
+pub fn print_pieces<'a>(pieces: impl IntoIterator<Item = (Style, &'a str)>) -> Result<()> {
+    write_stdout(&pieces.into_iter().map(|(style, text)| style.paint(text, &io::stdout())).collect::<String>())
+}
+
 pub fn print(text: &str) -> Result<()> {
     print_styled(Style::Plain, text)
 }
@@ -74,6 +79,13 @@ pub fn prompt(style: Style, text: &str) {
 /// A line on stderr.
 pub fn aside(style: Style, text: &str) {
     prompt(style, &format!("{text}\n"));
+}
+
+/// A line that is not printed yet.
+pub type Line = (Style, String);
+
+pub fn asides(lines: impl IntoIterator<Item = Line>) {
+    lines.into_iter().for_each(|(style, line)| aside(style, &line));
 }
 
 pub fn note(text: &str) {

@@ -1,0 +1,87 @@
+//! `config init`, `config trust` and `config status`: a project's own config.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use tomo_protocol::{ConfigState, ConfigStatus, ConfigTrust, SourcedSetting};
+
+use super::onboard::write_new;
+use crate::link::{Connection, current_folder};
+use crate::talk::question::quote;
+use crate::terminal::escape::exact_line;
+use crate::terminal::input::confirm;
+use crate::terminal::output::{self, Style};
+use crate::terminal::table::table;
+
+const TEMPLATE: &str = include_str!("project-template.yaml");
+
+async fn state(daemon: &Connection) -> Result<ConfigState> {
+    daemon.call(ConfigStatus { cwd: current_folder()? }).await
+}
+
+fn project_path(state: &ConfigState) -> Result<&Path> {
+    state.project_path.as_deref().with_context(|| {
+        format!("the home folder has no project config; change to a project's folder, or edit {}", state.path.display())
+    })
+}
+
+pub async fn init(daemon: &Connection, json: bool) -> Result<()> {
+    let state = state(daemon).await?;
+    let path = project_path(&state)?;
+    let created = path
+        .parent()
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .and_then(|()| write_new(path, TEMPLATE))
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    let text = format!(
+        "{} {}\nWhat tightens the policy applies at once; the rest, after `tomo config trust`.",
+        if created { "wrote a commented template to" } else { "kept the config that is already at" },
+        path.display()
+    );
+    output::result(json, &json!({ "path": path, "created": created }), &text)
+}
+
+pub async fn trust(daemon: &Connection, force: bool, json: bool) -> Result<()> {
+    let state = state(daemon).await?;
+    let path = project_path(&state)?;
+    let name = exact_line(&path.to_string_lossy());
+    let file = state.project.as_ref().with_context(|| format!("there is no {name}; `tomo config init` writes one"))?;
+    let result = json!({ "path": path, "hash": file.hash, "trusted": true });
+    if file.trusted {
+        return output::result(json, &result, &format!("{name} is already trusted"));
+    }
+    output::aside(Style::Bold, &name);
+    output::asides(quote(&file.text, |_| Style::Plain, &name));
+    if !file.ignored.is_empty() {
+        output::aside(Style::Yellow, &exact_line(&format!("ignored so far: {}", file.ignored.join(", "))));
+    }
+    confirm("trust that content, which can loosen the gate and choose where your prompts go", force)?;
+    daemon.call(ConfigTrust { cwd: current_folder()?, hash: file.hash.clone() }).await?;
+    output::result(json, &result, &format!("trusted {name}, until it is next edited"))
+}
+
+pub async fn status(daemon: &Connection, json: bool) -> Result<()> {
+    let state = state(daemon).await?;
+    if json {
+        return output::json(&state);
+    }
+    let rows = state.settings.iter().map(|SourcedSetting { key, value, source }| {
+        [exact_line(key), source.to_string(), value.as_str().map_or_else(|| value.to_string(), exact_line)]
+    });
+    output::line(&table([["KEY", "FROM", "VALUE"].map(String::from)].into_iter().chain(rows)))?;
+
+    let project = match (&state.project_path, &state.project) {
+        (None, _) => "none in the home folder".into(),
+        (Some(_), None) => "none; `tomo config init` writes one".into(),
+        (Some(path), Some(file)) => {
+            format!("{} ({})", path.display(), if file.trusted { "trusted" } else { "not trusted" })
+        }
+    };
+    let ignored = state.project.iter().filter(|file| !file.ignored.is_empty()).map(|file| {
+        let why = if file.trusted { "a project cannot set these" } else { "until `tomo config trust`" };
+        ["ignored".into(), exact_line(&format!("{} ({why})", file.ignored.join(", ")))]
+    });
+    let files = [["user".into(), state.path.display().to_string()], ["project".to_owned(), project]];
+    output::line(&format!("\n{}", table(files.into_iter().chain(ignored))))
+}
