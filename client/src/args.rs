@@ -53,8 +53,8 @@ fn permission() -> impl TypedValueParser<Value = Permission> {
     PossibleValuesParser::new(Permission::WORDS).try_map(|word| word.parse::<Permission>())
 }
 
-fn json_object(text: &str) -> serde_json::Result<Map<String, Value>> {
-    serde_json::from_str(text)
+fn json_object(text: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(text).map_err(|error| format!(r#"{error}; write an object, such as '{{"name": "value"}}'"#))
 }
 
 #[derive(Args, Default, PartialEq)]
@@ -130,12 +130,12 @@ pub enum Command {
     },
     /// Show the gate's latest decisions, then new ones as they are made
     Watch {
-        /// With =false, print the latest and leave
+        /// =false prints the latest and leaves
         #[arg(short, long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
-        #[arg(default_value_t = true, default_missing_value = "true")]
+        #[arg(default_value_t = true, default_missing_value = "true", hide_possible_values = true)]
         follow: bool,
         /// How many earlier records
-        #[arg(short = 'n', long, default_value_t = 50)]
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 50)]
         records: u64,
     },
     /// Ask what the gate would decide, and manage remembered answers

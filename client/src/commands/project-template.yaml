@@ -1,8 +1,9 @@
-## tomo's settings for this project, on top of each person's own. Remove the single # and
-## the space before those that you want. `tomo config status` shows what is in effect.
+## tomo's settings for this project, on top of each person's own. Remove the
+## single # and the space before those that you want. `tomo config status`
+## shows what is in effect.
 
-## An ask or deny, or a stricter mode, applies at once. Everything else is ignored until
-## `tomo config trust`, and again after each edit.
+## An ask, a deny or a stricter mode applies at once. Everything else is
+## ignored until `tomo config trust`, and again after each edit.
 
 # policy:
 #   write: ask

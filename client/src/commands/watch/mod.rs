@@ -49,7 +49,7 @@ impl Watch {
             self.place = None;
         }
         if head == 0 && self.place.is_none() {
-            output::aside(Style::Dim, "no records yet; each call that a turn makes adds some");
+            output::aside(Style::Dim, "no records yet; tool calls make them");
         }
         let place = self.place.get_or_insert(Place { seq: head.saturating_sub(self.recent), hash: None });
         let mut records = daemon.subscribe(AuditSubscribe { after: place.seq }).await?;

@@ -17,8 +17,8 @@ const REMINDER_BYTES: usize = 48;
 
 #[derive(Default)]
 pub struct Pane {
-    /// The day, session and labels of the last record, which are drawn only when they change.
-    heading: String,
+    /// The day, and the session with its labels. Each is drawn only when it changes.
+    headings: [String; 2],
     /// The session and id of the last record's call.
     call: (String, String),
 }
@@ -28,10 +28,10 @@ impl Pane {
         let AuditRecord { session, tool, input, reason, labels, .. } = record;
         let time = record.time.with_timezone(&Local);
         let labels: String = labels.iter().map(|label| format!(" {label}")).collect();
-        let heading = format!("── {} session {}{labels}", time.format("%Y-%m-%d"), short_id(session));
-        if heading != self.heading {
-            output::print_styled(Style::Bold, &fill(&heading, "", "   "))?;
-            self.heading = heading;
+        let headings = [format!("══ {}", time.format("%a %Y-%m-%d")), format!("── {}{labels}", short_id(session))];
+        for (drawn, heading) in self.headings.iter_mut().zip(headings).filter(|(drawn, heading)| *drawn != heading) {
+            output::print_styled(Style::Bold, &fill(&heading, ""))?;
+            *drawn = heading;
         }
 
         let call = (session.clone(), record.call.clone());
@@ -40,13 +40,13 @@ impl Pane {
         let (clock, what) = (time.format("%H:%M:%S ").to_string(), format!("{word} {}", exact_line(tool)));
         let detail = match (record.ran, continues) {
             (_, true) => String::new(),
-            (true, false) => fill(&one_line(input, REMINDER_BYTES), "  │ ", "  │ "),
-            (false, false) => fill(&bounded(input), "  │ ", "  │ "),
+            (true, false) => fill(&one_line(input, REMINDER_BYTES), "  │ "),
+            (false, false) => fill(&bounded(input), "  │ "),
         };
         let why = match &record.approver {
             _ if record.ran => String::new(),
-            Some(approver) => fill(&format!("{approver}: {}", bounded(reason)), "  ", "  "),
-            None => fill(&bounded(reason), "  ", "  "),
+            Some(approver) => fill(&format!("{approver}: {}", bounded(reason)), "  "),
+            None => fill(&bounded(reason), "  "),
         };
         let pieces = [(Style::Dim, &*clock), (style, &what), (Style::Plain, "\n"), (Style::Plain, &detail)];
         output::print_pieces(pieces.into_iter().chain((!why.is_empty()).then_some((Style::Dim, &*why))))
@@ -73,9 +73,9 @@ fn bounded(text: &str) -> String {
 }
 
 /// Lines as wide as the terminal is now. Each has a margin, so that no text can pass for a record.
-fn fill(text: &str, first_margin: &str, margin: &str) -> String {
+fn fill(text: &str, margin: &str) -> String {
     let width = terminal_size::terminal_size_of(stdout()).map_or(usize::MAX, |(width, _)| width.0.into());
-    let options = textwrap::Options::new(width).initial_indent(first_margin).subsequent_indent(margin);
+    let options = textwrap::Options::new(width).initial_indent(margin).subsequent_indent(margin);
     let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&exact_line(text).replace('\t', "\\t"), options) + "\n"
 }
