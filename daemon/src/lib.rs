@@ -14,7 +14,9 @@ mod process;
 
 // Row 2
 mod backup;
+mod provenance;
 mod providers;
+mod undo;
 
 // Row 3
 mod tools;

@@ -69,6 +69,12 @@ pub enum Event {
     Plan {
         steps: Vec<Step>,
     },
+    /// Long work, such as a download. Like deltas, these are gone from replays.
+    Progress {
+        label: String,
+        done: u64,
+        total: u64,
+    },
     /// Something that the person should know.
     Notice {
         text: String,

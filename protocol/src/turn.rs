@@ -30,6 +30,9 @@ pub struct TurnStart {
     /// PNG, JPEG, GIF or WebP files, in base64.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<String>,
+    /// Summarise the conversation first. The message may then be empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compact: bool,
     /// `provider/model`. Default: the config's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -93,7 +96,7 @@ pub struct TurnOutcome {
 }
 
 /// Tokens by kind. The three kinds of input do not overlap; `reasoning` is part of `output`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
     pub input: u64,
@@ -103,6 +106,15 @@ pub struct Usage {
     pub reasoning: u64,
     /// Whether any of it was estimated, because a provider reported none.
     pub estimated: bool,
+    /// What it cost in US dollars, as far as rates are known.
+    pub usd: Option<f64>,
+}
+
+impl Usage {
+    /// Of all kinds.
+    pub fn tokens(&self) -> u64 {
+        [self.input, self.cache_read, self.cache_write, self.output].into_iter().fold(0, u64::saturating_add)
+    }
 }
 
 impl AddAssign for Usage {
@@ -113,5 +125,6 @@ impl AddAssign for Usage {
         self.output = self.output.saturating_add(more.output);
         self.reasoning = self.reasoning.saturating_add(more.reasoning);
         self.estimated = self.estimated || more.estimated;
+        self.usd = self.usd.into_iter().chain(more.usd).reduce(|a, b| a + b);
     }
 }

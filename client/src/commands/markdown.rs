@@ -32,7 +32,7 @@ pub fn event(stored: &SessionEvent) -> String {
         }),
         Event::Notice { text } => quoted(text),
         Event::TurnEnd(outcome) => why_it_ended(outcome).map(|why| quoted(&why)).unwrap_or_default(),
-        Event::Delta { .. } | Event::ToolStart { .. } | Event::Unknown => String::new(),
+        Event::Delta { .. } | Event::ToolStart { .. } | Event::Progress { .. } | Event::Unknown => String::new(),
     }
 }
 

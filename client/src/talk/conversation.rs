@@ -78,6 +78,7 @@ impl Conversation {
             permission: self.permission,
             internet: self.internet,
             unattended,
+            compact: false,
             keep: self.keep,
             channel: Some("terminal".into()),
             env: Some(environment()),

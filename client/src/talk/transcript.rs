@@ -93,7 +93,11 @@ impl Transcript {
                 let style = if outcome.status == TurnStatus::Cancelled { Style::Yellow } else { Style::Red };
                 why_it_ended(outcome).map_or(Ok(()), |why| self.aside(style, &why))
             }
-            Event::Input { .. } | Event::Question { .. } | Event::Answer { .. } | Event::Unknown => Ok(()),
+            Event::Input { .. }
+            | Event::Question { .. }
+            | Event::Answer { .. }
+            | Event::Progress { .. }
+            | Event::Unknown => Ok(()),
         }
     }
 

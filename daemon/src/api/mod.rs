@@ -10,6 +10,7 @@ mod peer;
 mod policy;
 mod session;
 mod turn;
+mod undo;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -64,6 +65,7 @@ impl Api {
         for register in [
             daemon::register,
             turn::register,
+            undo::register,
             session::register,
             approval::register,
             audit::register,

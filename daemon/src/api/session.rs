@@ -15,8 +15,8 @@ pub fn register(registry: &mut Registry) {
     });
     registry.immediate(|api, _, SessionGet { session }| Ok(describe(api, api.sessions.find(&session)?)));
     registry.immediate(read);
-    registry.immediate(|api, _, SessionRemove { session }| {
-        api.sessions.remove(api.sessions.find(&session)?.id).map(|()| Done {})
+    registry.waiting(|api, _, SessionRemove { session }| {
+        Box::pin(async move { api.sessions.remove(api.sessions.find(&session)?.id).await.map(|()| Done {}) })
     });
     registry.subscription(|api, SessionSubscribe { session, after }| {
         Ok(Place { session: api.sessions.find(&session)?.id, after })
@@ -86,10 +86,13 @@ fn shown(Record { seq, turn, time, event }: Record) -> Option<SessionEvent> {
             outcome: result.outcome,
             output: result.output,
         },
+        Event::Progress { label, done, total } => wire::Event::Progress { label, done, total },
         Event::Plan(steps) => wire::Event::Plan { steps },
-        Event::Notice(text) => wire::Event::Notice { text },
+        Event::Notice(text) | Event::Undo(text) => wire::Event::Notice { text },
         Event::TurnEnd(outcome) => wire::Event::TurnEnd(outcome),
-        Event::Briefing(_) | Event::Prefix { .. } | Event::Label(_) | Event::Drop(_) => return None,
+        Event::Briefing(_) | Event::Prefix { .. } | Event::Label(_) | Event::Drop(_) | Event::Compaction(_) => {
+            return None;
+        }
     };
     Some(SessionEvent { seq, time, turn: turn.to_string(), event })
 }

@@ -23,7 +23,7 @@ fn turn_id(text: &str) -> Outcome<TurnId> {
 
 async fn start(api: Arc<Api>, peer: Arc<Peer>, params: TurnStart) -> Outcome<TurnStarted> {
     let submission = Submission {
-        input: input(params.text, params.attachment, &params.images)?,
+        input: input(params.text, params.attachment, &params.images, params.compact)?,
         session: params.session,
         model: params.model.or_else(|| api.default_model.clone()),
         keep: params.keep,
@@ -50,9 +50,9 @@ async fn start(api: Arc<Api>, peer: Arc<Peer>, params: TurnStart) -> Outcome<Tur
     })
 }
 
-fn input(text: String, attachment: Option<String>, images: &[String]) -> Outcome<Input> {
+fn input(text: String, attachment: Option<String>, images: &[String], compact: bool) -> Outcome<Input> {
     let attachment = attachment.filter(|attachment| !attachment.trim().is_empty());
-    if text.trim().is_empty() && attachment.is_none() && images.is_empty() {
+    if text.trim().is_empty() && attachment.is_none() && images.is_empty() && !compact {
         return Err(Code::Invalid.because("the message is empty"));
     }
     if text.len() + attachment.as_ref().map_or(0, String::len) > MAX_INPUT_BYTES {
@@ -67,5 +67,5 @@ fn input(text: String, attachment: Option<String>, images: &[String]) -> Outcome
     let image = |(number, base64): (u32, &String)| {
         Image::from_base64(base64).map_err(|cause| Code::Invalid.because(format!("image {number}: {cause}")))
     };
-    Ok(Input { text, attachment, images: (1..).zip(images).map(image).collect::<Outcome<_>>()? })
+    Ok(Input { text, attachment, compact, images: (1..).zip(images).map(image).collect::<Outcome<_>>()? })
 }

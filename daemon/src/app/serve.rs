@@ -18,8 +18,10 @@ use crate::doctor;
 use crate::gate::Gate;
 use crate::ledger::{self, Ledger};
 use crate::model::files;
+use crate::providers::Providers;
 use crate::sessions::Sessions;
 use crate::turn::Services;
+use crate::undo::Undo;
 
 /// How long turns get to end, out of the five seconds that a shutdown may take.
 const WIND_DOWN: Duration = Duration::from_millis(3800);
@@ -89,12 +91,14 @@ async fn start(setup: &Setup, launch: Launch, default_model: Option<String>) -> 
         .inspect_err(|error| tracing::warn!("config edits will be noticed only when it is next used: {error}"));
     let resolved = |path: &std::path::Path| files::resolve(path).unwrap_or_else(|_| path.to_owned());
     let own_paths = [home.path(), &data_dir, config.path(), &home.socket()].map(resolved).into();
-    let services = Services {
-        gate: Gate::new(ledger.clone(), crate::process::can_confine),
-        config,
-        ledger,
-        net: Default::default(),
-    };
+    let net = Arc::<crate::net::Net>::default();
+    let (gate, providers) =
+        (Gate::new(ledger.clone(), crate::process::can_confine), Providers::new(net.clone(), ledger.clone()));
+    let undo = Arc::new(Undo::new(ledger.clone(), resolved(&data_dir).join("undo")));
+    if let Err(error) = undo.recover().await {
+        tracing::error!("what the last turns changed is not recorded yet: {error}");
+    }
+    let services = Services { config, ledger, gate, net, providers, undo };
     let sessions = Arc::new(Sessions::new(Arc::new(services), own_paths, resolved(&data_dir).join("output")));
     discard_temporary(&sessions).await;
 

@@ -73,6 +73,9 @@ sections! {
         api_version: Option<String>,
         max_output_tokens: Option<NonZeroU32>,
         context_window: Option<NonZeroU32>,
+        retries: Option<u32>,
+        max_concurrent: Option<NonZeroU32>,
+        timeouts: Timeouts,
         pricing: Option<Pricing>,
         model_pricing: BTreeMap<String, Pricing>,
     }
@@ -85,16 +88,25 @@ sections! {
         rules: BTreeMap<Rule, Verdict>,
     }
 
-    /// US dollars for a million tokens.
+    /// In seconds.
+    Timeouts {
+        connect: Option<NonZeroU32>,
+        first_byte: Option<NonZeroU32>,
+        silence: Option<NonZeroU32>,
+    }
+
+    /// For a million tokens.
     Pricing {
-        input: f64,
-        cached_input: Option<f64>,
-        cache_write: Option<f64>,
-        output: f64,
+        input: Dollars,
+        cached_input: Option<Dollars>,
+        cache_write: Option<Dollars>,
+        output: Dollars,
     }
 
     Limits {
-        daily_usd: f64 = 20.0,
+        daily_usd: Dollars = Dollars(20.0),
+        /// For cloud models whose rates are not known.
+        daily_tokens: u64 = 4_000_000,
         rounds_per_turn: NonZeroU32 = NonZeroU32::new(200).expect("not zero"),
     }
 
@@ -210,6 +222,19 @@ pub enum SearchEngine {
     Searxng,
 }
 
+/// US dollars, never negative.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, &'static str> {
+        if amount >= 0.0 && amount.is_finite() { Ok(Self(amount)) } else { Err("expected an amount of zero or more") }
+    }
+}
+
 impl Config {
     /// The secrets that it holds or names and that `env` can supply, each with its key.
     pub fn secrets(&self, env: &Env) -> Vec<(String, Secret)> {
@@ -232,19 +257,13 @@ impl Config {
     /// The keys that are set and that this version checks but does not act on.
     pub fn inert_keys(&self) -> Vec<&'static str> {
         let default = Self::default();
-        let priced = |provider: &ProviderConfig| provider.pricing.is_some() || !provider.model_pricing.is_empty();
         [
-            ("fallback_models", !self.fallback_models.is_empty()),
-            ("providers.*.pricing", self.providers.values().any(priced)),
-            ("providers.*.context_window", self.providers.values().any(|provider| provider.context_window.is_some())),
-            ("limits.daily_usd", self.limits.daily_usd != default.limits.daily_usd),
             ("web", self.web != default.web),
             ("channels", self.channels != default.channels),
             ("heartbeat", self.heartbeat != default.heartbeat),
             ("memory", self.memory != default.memory),
             ("voice", self.voice != default.voice),
             ("mcp", self.mcp != default.mcp),
-            ("tracing", self.tracing != default.tracing),
         ]
         .into_iter()
         .filter_map(|(key, is_set)| is_set.then_some(key))

@@ -22,7 +22,7 @@ use tomo_protocol::{Approval, CallOutcome, Class, Covers, Decision, Mode, Permis
 pub use approvals::{Answer, Approvals};
 pub use commands::Confinement;
 pub use permit::Permit;
-pub use places::Places;
+pub use places::{Places, project_of};
 pub use ruling::Ruling;
 pub use shell::read_command;
 
@@ -33,8 +33,8 @@ use decide::Standing;
 use ruling::Answerer;
 
 const QUESTION_LIFETIME: Duration = Duration::from_secs(30 * 60);
-const OWNER: &str = "owner";
-const AGENT: &str = "tomo";
+pub const OWNER: &str = "owner";
+pub const AGENT: &str = "tomo";
 
 pub struct Gate {
     ledger: Arc<Ledger>,

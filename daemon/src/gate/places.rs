@@ -107,7 +107,7 @@ impl Places {
                 protected.push(store);
             }
         }
-        let project = cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).to_owned();
+        let project = project_of(&cwd).to_owned();
         Self { project, cwd, home: homes.into_iter().next().unwrap_or_default(), output, protected }
     }
 
@@ -155,6 +155,11 @@ impl Places {
     pub fn may_have_config(&self) -> bool {
         self.project != self.home && !self.is_protected(&self.project.join(".tomo"))
     }
+}
+
+/// The nearest git root, else `cwd`.
+pub fn project_of(cwd: &Path) -> &Path {
+    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
 }
 
 /// Compares bytes, which is right for resolved paths and fast enough to ask for every file of a search.

@@ -31,7 +31,6 @@ impl Tally {
             Event::Briefing(briefing) => self.model = briefing.model,
             Event::Delta(text) => self.draft += &text,
             Event::Reply(reply) => {
-                self.usage += reply.usage;
                 self.text = reply.text();
                 self.open.extend(reply.calls().map(|call| ToolResult {
                     call: call.id.clone(),
@@ -66,9 +65,13 @@ impl Tally {
         let mut events: Vec<_> = self.open.into_iter().map(Event::ToolResult).collect();
         if !self.draft.is_empty() {
             let usage = Usage { output: estimate_tokens(self.draft.len()), estimated: true, ..Usage::default() };
-            self.usage += usage;
             self.text.clone_from(&self.draft);
-            events.push(Event::Reply(Reply { model: self.model, blocks: vec![Block::Text(self.draft)], usage }));
+            events.push(Event::Reply(Reply {
+                model: self.model,
+                blocks: vec![Block::Text(self.draft)],
+                usage,
+                is_void: false,
+            }));
         }
         let outcome = TurnOutcome { status, text: self.text, usage: self.usage, error, unanswered: self.unanswered };
         events.push(Event::TurnEnd(outcome.clone()));
@@ -79,7 +82,7 @@ impl Tally {
 impl Ledger {
     /// Gives each open call a result, keeps any half-written reply, and stores the outcome.
     pub fn end_turn(&self, turn: TurnId, status: TurnStatus, error: Option<String>) -> TurnOutcome {
-        let mut tally = Tally::default();
+        let mut tally = Tally { usage: self.turn_usage(turn).unwrap_or_default(), ..Tally::default() };
         let read = self.replay(turn.session, turn.seq, Wanted::All, |record| tally.add(record.event));
         let (events, outcome) = tally.close(status, error);
         let saved = read.and_then(|()| {

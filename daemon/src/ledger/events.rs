@@ -42,8 +42,10 @@ impl Ledger {
             };
         }
         let sql = match wanted {
-            Wanted::Shown => select!("AND kind NOT IN ('briefing', 'prefix', 'label', 'drop')"),
-            Wanted::History => select!("AND kind NOT IN ('delta', 'question', 'answer', 'tool_start', 'notice')"),
+            Wanted::Shown => select!("AND kind NOT IN ('briefing', 'prefix', 'label', 'drop', 'compaction')"),
+            Wanted::History => {
+                select!("AND kind NOT IN ('delta', 'progress', 'question', 'answer', 'tool_start', 'notice')")
+            }
             Wanted::All => select!(""),
         };
         let connection = self.connection.lock();
@@ -82,6 +84,12 @@ impl Ledger {
         }
     }
 
+    /// The sequence number after which a session's events are enough to build its history.
+    pub fn history_start(&self, session: SessionId) -> Result<u64> {
+        let sql = "SELECT history_after FROM sessions WHERE id = ?";
+        Ok(rows(&self.connection.lock(), sql, [session.0], |row| Ok(row.get(0)?))?.pop().unwrap_or(0))
+    }
+
     pub fn prefix(&self, object: &str) -> Result<Prefix> {
         let found =
             rows(&self.connection.lock(), "SELECT body FROM objects WHERE hash = ?", [object], |row| json(row, 0))?;
@@ -109,13 +117,19 @@ impl Writer<'_> {
         )?;
         if matches!(event, Event::Reply(_)) {
             self.execute(
-                "DELETE FROM events WHERE session = ?1 AND kind = 'delta' AND seq > coalesce((SELECT seq FROM events
+                "DELETE FROM events WHERE session = ?1 AND kind IN ('delta', 'progress') AND seq > coalesce((SELECT seq FROM events
                      WHERE session = ?1 AND seq < ?2 AND kind IN ('reply', 'briefing') ORDER BY seq DESC LIMIT 1), 0)",
                 params![session, seq],
             )?;
         }
         if matches!(event, Event::Input(_) | Event::Reply(_)) {
             self.execute("UPDATE sessions SET messages = messages + 1, updated = ? WHERE id = ?", [time, session])?;
+        }
+        if let Event::Compaction(compaction) = event {
+            self.execute(
+                "UPDATE sessions SET history_after = ? WHERE id = ?",
+                params![compaction.replay_from - 1, session],
+            )?;
         }
         if matches!(event, Event::TurnEnd(_)) {
             self.execute("UPDATE sessions SET open_turn = NULL, updated = ? WHERE id = ?", [time, session])?;

@@ -4,11 +4,14 @@
 //! takes a sync, which callers ask for before an effect.
 
 mod audit;
+mod checkpoints;
 mod ending;
 mod events;
+mod file_labels;
 mod grants;
 mod migrate;
 mod sessions;
+mod spend;
 #[cfg(test)]
 mod tests;
 mod watch;
@@ -23,7 +26,9 @@ use rusqlite::{Connection, ErrorCode};
 use tomo_protocol::{Code, Fault, Time};
 
 pub use audit::AuditRow;
+pub use checkpoints::{Activity, Change, Checkpoint, Doubt, Work};
 pub use events::Wanted;
+pub use file_labels::{FileLabel, LabelledContent};
 pub use grants::{Holder, StoredGrant};
 pub use migrate::inspect;
 pub use sessions::{NewSession, SessionRow};

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use proptest::prelude::*;
-use tomo_protocol::{CallOutcome, Keep, TurnStatus, Usage};
+use tomo_protocol::{CallOutcome, Keep, TurnStatus};
 
 use super::*;
 use crate::model::*;
@@ -31,7 +31,7 @@ fn rounds(calls_by_round: &[usize]) -> Vec<Event> {
         let calls = ids.iter().map(|id| Block::Call(ToolCall { id: id.clone(), ..ToolCall::default() }));
         let blocks = [Block::Text(format!("said {round}"))].into_iter().chain(calls).collect();
         events.extend([Event::Delta("said ".into()), Event::Delta(round.to_string())]);
-        events.push(Event::Reply(Reply { model: ModelName::default(), blocks, usage: Usage::default() }));
+        events.push(Event::Reply(Reply { blocks, ..Reply::default() }));
         for call in ids {
             let (tool, summary) = (String::new(), String::new());
             events.push(Event::ToolStart {

@@ -27,6 +27,12 @@ pub enum Event {
     },
     /// Part of a reply. Deltas are deleted when their reply is stored.
     Delta(String),
+    /// Deleted with the deltas.
+    Progress {
+        label: String,
+        done: u64,
+        total: u64,
+    },
     Reply(Reply),
     Question(Approval),
     Answer {
@@ -45,7 +51,10 @@ pub enum Event {
     /// Labels that the session has from here on.
     Label(Labels),
     Notice(String),
+    /// What an undo did. The person sees it as a notice, and the model in the next briefing.
+    Undo(String),
     Drop(Dropped),
+    Compaction(Compaction),
     TurnEnd(TurnOutcome),
 }
 
@@ -56,6 +65,9 @@ pub struct Input {
     pub attachment: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// Whether to summarise the conversation first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compact: bool,
 }
 
 /// Hands the waiting inputs to the model, with the time and whatever else has changed.
@@ -79,13 +91,29 @@ pub struct Situation {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Dropped {
-    /// The messages with these sequence numbers, but for those in `except`.
-    Messages {
-        range: std::ops::Range<u64>,
-        except: Vec<u64>,
-    },
+    /// The user message with this sequence number, which could not fit.
+    Input(u64),
+    /// The middle of each result so far that is longer than this many bytes.
+    Middles(usize),
     SignedReasoning,
     Images,
+}
+
+/// Replaces the older messages with a summary. A new prefix follows it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Compaction {
+    /// The messages before this sequence number go, but for those in `except`.
+    pub before: u64,
+    pub except: Vec<u64>,
+    pub summary: Option<String>,
+    /// Whether messages went that the summary does not cover.
+    pub has_gap: bool,
+    /// The history can be built from this sequence number on, since the fields below restate what came earlier.
+    pub replay_from: u64,
+    pub situation: Situation,
+    pub labels: Labels,
+    pub typed: Vec<String>,
+    pub plan: Vec<Step>,
 }
 
 impl Event {
@@ -96,6 +124,8 @@ impl Event {
             Self::Briefing(_) => "briefing",
             Self::Prefix { .. } => "prefix",
             Self::Delta(_) => "delta",
+            Self::Progress { .. } => "progress",
+            Self::Compaction(_) => "compaction",
             Self::Reply(_) => "reply",
             Self::Question(_) => "question",
             Self::Answer { .. } => "answer",
@@ -104,6 +134,7 @@ impl Event {
             Self::Plan(_) => "plan",
             Self::Label(_) => "label",
             Self::Notice(_) => "notice",
+            Self::Undo(_) => "undo",
             Self::Drop(_) => "drop",
             Self::TurnEnd(_) => "turn_end",
         }
@@ -111,6 +142,10 @@ impl Event {
 }
 
 impl Input {
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.attachment.is_none() && self.images.is_empty()
+    }
+
     /// Piped text is the owner's to see, but anyone may have written it.
     pub fn labels(&self) -> Option<Labels> {
         self.attachment.is_some().then(|| Labels::PRIVATE.with(Labels::FOREIGN))

@@ -43,6 +43,10 @@ impl Image {
         Ok(Self { media_type: media_type.to_owned(), base64: STANDARD.encode(bytes) })
     }
 
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
+
     /// The type that a file's first bytes announce.
     pub fn media_type(start: &[u8]) -> Option<&'static str> {
         match imagesize::image_type(start).ok()? {

@@ -1,6 +1,6 @@
 //! What a session has seen. It is stored with the session and only ever grows.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use tomo_protocol::Label;
@@ -68,12 +68,15 @@ pub enum Origin {
 #[derive(Debug, Default)]
 pub struct Seen {
     pub labels: Labels,
-    typed: HashSet<String>,
+    /// Each with its place in the order of typing.
+    typed: HashMap<String, usize>,
     results: HashSet<String>,
     links: HashSet<String>,
     followed_results: u32,
     followed_links: u32,
 }
+
+const KEPT_ADDRESSES: usize = 200;
 
 /// A fragment is never sent, so it does not make an address another one.
 fn canonical(address: &str) -> Option<String> {
@@ -88,8 +91,19 @@ impl Seen {
         for found in linkify::LinkFinder::new().url_must_have_scheme(false).kinds(&[linkify::LinkKind::Url]).links(text)
         {
             let schemes: &[&str] = if found.as_str().contains("://") { &[""] } else { &["https://", "http://"] };
-            self.typed.extend(schemes.iter().filter_map(|scheme| canonical(&format!("{scheme}{}", found.as_str()))));
+            for address in schemes.iter().filter_map(|scheme| canonical(&format!("{scheme}{}", found.as_str()))) {
+                let place = self.typed.len();
+                self.typed.entry(address).or_insert(place);
+            }
         }
+    }
+
+    /// The typed addresses that outlast a compaction, oldest first.
+    pub fn recently_typed(&self) -> Vec<String> {
+        let mut typed: Vec<_> =
+            self.typed.iter().filter(|(_, place)| **place + KEPT_ADDRESSES >= self.typed.len()).collect();
+        typed.sort_by_key(|(_, place)| **place);
+        typed.into_iter().map(|(address, _)| address.clone()).collect()
     }
 
     pub fn offered(&mut self, links: &Links) {
@@ -104,7 +118,7 @@ impl Seen {
     pub fn follow(&mut self, url: &Url) -> Origin {
         let count = |followed: &mut u32| std::mem::replace(followed, *followed + 1);
         match canonical(url.as_str()) {
-            Some(url) if self.typed.contains(&url) => Origin::Typed,
+            Some(url) if self.typed.contains_key(&url) => Origin::Typed,
             Some(url) if self.results.contains(&url) => Origin::SearchResult(count(&mut self.followed_results)),
             Some(url) if self.links.contains(&url) => Origin::PageLink(count(&mut self.followed_links)),
             _ => Origin::Composed,

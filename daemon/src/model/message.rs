@@ -33,13 +33,18 @@ pub enum Message {
 pub struct UserMessage {
     pub text: String,
     pub images: Vec<Image>,
+    /// How much of `text` is the message itself, before the time and other notes.
+    pub own_bytes: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub model: ModelName,
     pub blocks: Vec<Block>,
     pub usage: Usage,
+    /// Whether these are words that were shown and then cut short, which another attempt replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_void: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,7 +99,78 @@ pub struct ToolResult {
     pub links: Option<Links>,
 }
 
+impl Prefix {
+    pub fn size(&self) -> usize {
+        self.system.len()
+            + self
+                .tools
+                .iter()
+                .map(|tool| MESSAGE_OVERHEAD + tool.description.len() + tool.parameters.get().len())
+                .sum::<usize>()
+    }
+}
+
+/// About what a role, an id and their punctuation add, and about as many bytes of text as an image costs.
+const MESSAGE_OVERHEAD: usize = 48;
+const IMAGE_SIZE: usize = 5000;
+
+impl Message {
+    /// About how many bytes of text it is worth.
+    pub fn size(&self) -> usize {
+        let block = |block: &Block| match block {
+            Block::Text(text) => text.len(),
+            Block::Call(call) => MESSAGE_OVERHEAD + call.arguments.len(),
+            Block::Reasoning(Reasoning::Field { value, .. }) => value.as_str().map_or(0, str::len),
+            Block::Reasoning(Reasoning::Signed(signed)) => signed["thinking"].as_str().map_or(0, str::len),
+        };
+        MESSAGE_OVERHEAD
+            + match self {
+                Self::User(user) => user.text.len() + user.images.len() * IMAGE_SIZE,
+                Self::Assistant(reply) => reply.blocks.iter().map(block).sum(),
+                Self::Result(result) => result.output.len() + result.image.iter().len() * IMAGE_SIZE,
+            }
+    }
+}
+
+/// The conversation for a model that has no tools, with earlier calls and results told as text.
+pub fn without_calls(messages: &[Message]) -> Vec<Message> {
+    let told = |block: &Block| match block {
+        Block::Call(call) => Block::Text(format!("\n[Called {} with {}]", call.name, call.arguments)),
+        other => other.clone(),
+    };
+    let plain = messages.iter().map(|message| match message {
+        Message::User(user) => Message::User(user.clone()),
+        Message::Assistant(reply) => Message::Assistant(Reply {
+            blocks: reply.blocks.iter().map(told).collect(),
+            model: reply.model.clone(),
+            ..*reply
+        }),
+        Message::Result(result) => {
+            Message::User(UserMessage::plain(format!("[The result of {}:]\n{}", result.tool, result.output)))
+        }
+    });
+    plain.collect()
+}
+
+impl UserMessage {
+    pub fn plain(text: String) -> Self {
+        Self { own_bytes: text.len(), text, images: Vec::new() }
+    }
+
+    pub fn words(&self) -> &str {
+        tomo_protocol::text::head(&self.text, self.own_bytes)
+    }
+}
+
 impl Reply {
+    /// The value of a [`Reasoning::Field`].
+    pub fn field(&self, wanted: &str) -> Option<&Value> {
+        self.blocks.iter().find_map(|block| match block {
+            Block::Reasoning(Reasoning::Field { name, value }) if name == wanted => Some(value),
+            _ => None,
+        })
+    }
+
     pub fn text(&self) -> String {
         self.blocks
             .iter()

@@ -1,6 +1,7 @@
 //! The daemon's own vocabulary. The serde form of these types is the ledger's format, so changing one needs a migration.
 
 mod audit;
+pub mod content;
 mod effect;
 mod env;
 mod event;
@@ -10,6 +11,7 @@ mod image;
 mod labels;
 mod message;
 mod redact;
+mod spend;
 
 pub use audit::*;
 pub use effect::*;
@@ -20,6 +22,7 @@ pub use image::*;
 pub use labels::*;
 pub use message::*;
 pub use redact::*;
+pub use spend::*;
 
 /// The nearest of `names` to a mistyped `word`, if any is near.
 pub fn nearest<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

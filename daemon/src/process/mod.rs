@@ -4,6 +4,8 @@
 //! When that end closes, by a timeout, a cancel or the daemon's death, the keeper ends everything that the command began.
 
 mod environment;
+pub mod git;
+mod inference;
 mod keeper;
 mod tree;
 
@@ -22,6 +24,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
+pub use inference::spawn_inference;
 pub use keeper::{KEEPER_NAME, keep};
 pub use tree::descends_from_this_process;
 
@@ -77,6 +80,12 @@ impl Jobs {
         let ((report, exit), stop) = (oneshot::channel(), self.stop.child_token());
         let minder = self.minders.spawn(mind(keeper, lifeline, report, stop.clone()));
         Ok((Job { exit, stop: Some(stop.drop_guard()), minder }, output))
+    }
+
+    /// Whether every process has gone by itself, or does within `patience`.
+    pub async fn is_idle_within(&self, patience: std::time::Duration) -> bool {
+        self.minders.close();
+        tokio::time::timeout(patience, self.minders.wait()).await.is_ok()
     }
 
     /// Ends every process, and returns when they are gone.

@@ -1,32 +1,80 @@
 //! Model servers. Each dialect turns a [`Prompt`] into a request and the events of a stream into a reply; the rest is shared.
 
 mod anthropic;
+mod attempt;
 mod choose;
+mod discover;
+mod embedded;
 mod error;
+mod known;
+mod meter;
+mod ollama;
 mod openai;
 mod presets;
-mod stream;
+mod responses;
+mod service;
+mod think;
 
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 use reqwest::header::HeaderValue;
+use tokio::sync::{Semaphore, mpsc};
 use tomo_protocol::Usage;
 use url::Url;
 
-pub use choose::{Choice, choose};
+pub use choose::{Choice, choose, named};
 pub use error::{Kind, ProviderError};
+pub use meter::Billing;
+pub use service::Question;
 
-use crate::model::{Block, Message, ModelName, Prefix, Secret};
+use crate::config::ProviderConfig;
+use crate::ledger::Ledger;
+use crate::model::{Block, Env, Message, ModelName, Prefix, Reply, Secret};
+use crate::net::{Net, Route};
 use error::Reported;
+use presets::Quirk;
+
+/// What calls to models share.
+pub struct Providers {
+    net: Arc<Net>,
+    ledger: Arc<Ledger>,
+    /// For each provider: its limit of calls at once, and the permits for it.
+    permits: Mutex<HashMap<String, (usize, Arc<Semaphore>)>>,
+    facts: Mutex<HashMap<String, discover::Facts>>,
+    embedded: Arc<embedded::Worker>,
+}
 
 /// A model, and all that it takes to reach it.
 #[derive(Clone)]
 pub struct Model {
     pub name: ModelName,
-    provider: &'static dyn Provider,
+    pub billing: Billing,
+    /// Its context window in tokens, once that is known.
+    pub window: Option<u64>,
+    pub has_tools: bool,
+    /// The provider's entry in the config.
+    entry: Arc<ProviderConfig>,
+    engine: Engine,
+}
+
+#[derive(Clone)]
+enum Engine {
+    Server(Arc<Server>),
+    /// `tomo-models`, with the variables that say where it finds models.
+    Embedded(Env),
+}
+
+struct Server {
+    dialect: &'static dyn Provider,
     base_url: Url,
+    route: Route,
     key: Option<Secret>,
-    api_version: Option<String>,
-    max_output_tokens: Option<u32>,
+    quirk: Option<Quirk>,
+    is_local: bool,
 }
 
 pub struct Prompt<'a> {
@@ -34,13 +82,40 @@ pub struct Prompt<'a> {
     pub messages: &'a [Message],
 }
 
+/// What a call reports while it runs.
+pub enum Update {
+    Text(String),
+    Downloading {
+        done: u64,
+        total: u64,
+    },
+    /// The text so far is void, and another attempt follows.
+    Retrying {
+        error: ProviderError,
+        wait: Duration,
+    },
+}
+
+/// Unbounded, but no larger than the stream that feeds it, which is bounded.
+pub type Updates = mpsc::UnboundedSender<Update>;
+
+pub type Answer = (Reply, Stop);
+
 /// A dialect.
 trait Provider: Sync {
     /// Under the base URL: where to ask for a reply, and where to list models.
     fn paths(&self) -> (&'static str, &'static str);
-    fn sign(&self, request: RequestBuilder, model: &Model) -> RequestBuilder;
     fn body(&self, model: &Model, prompt: &Prompt) -> serde_json::Result<Vec<u8>>;
     fn decoder(&self) -> Box<dyn Decoder>;
+
+    fn sign(&self, request: RequestBuilder, server: &Server, _entry: &ProviderConfig) -> RequestBuilder {
+        server.with_key(request, "authorization", "Bearer ")
+    }
+
+    /// Whether its stream is one JSON object a line, rather than server-sent events.
+    fn streams_lines(&self) -> bool {
+        false
+    }
 }
 
 /// Gathers one reply.
@@ -87,16 +162,57 @@ impl From<serde_json::Error> for Undecodable {
     }
 }
 
+impl Providers {
+    pub fn new(net: Arc<Net>, ledger: Arc<Ledger>) -> Self {
+        Self { net, ledger, permits: Mutex::default(), facts: Mutex::default(), embedded: Arc::default() }
+    }
+}
+
 impl Model {
-    fn url(&self, path: &str) -> Url {
-        let mut url = self.base_url.clone();
-        url.set_path(&format!("{}/{path}", self.base_url.path().trim_end_matches('/')));
-        url
+    /// Where it is, without anything that could be a secret.
+    pub fn address(&self) -> String {
+        self.server().map_or_else(|| "this machine".into(), |server| server.base_url.origin().ascii_serialization())
     }
 
-    /// The server's address, without anything that could be a secret.
-    pub fn address(&self) -> String {
-        self.base_url.origin().ascii_serialization()
+    pub fn is_embedded(&self) -> bool {
+        self.server().is_none()
+    }
+
+    /// Whether the owner gave the window, rather than tomo finding it.
+    pub fn has_configured_window(&self) -> bool {
+        self.entry.context_window.is_some()
+    }
+
+    fn server(&self) -> Option<&Server> {
+        if let Engine::Server(server) = &self.engine { Some(server) } else { None }
+    }
+
+    fn max_output_tokens(&self) -> Option<u32> {
+        self.entry.max_output_tokens.map(Into::into)
+    }
+
+    /// Whether `reply`'s opaque reasoning may go back to this model's provider.
+    fn made(&self, reply: &Reply) -> bool {
+        reply.model.provider == self.name.provider
+    }
+}
+
+impl Prompt<'_> {
+    fn tools(&self, model: &Model) -> &[crate::model::ToolSpec] {
+        if model.has_tools { &self.prefix.tools } else { &[] }
+    }
+}
+
+impl Server {
+    /// `path` is under the base URL, or with a leading slash under its host. It may have a query.
+    fn url(&self, path: &str) -> Url {
+        let (mut url, (path, query)) = (self.base_url.clone(), path.split_once('?').unwrap_or((path, "")));
+        let base = if path.starts_with('/') { String::new() } else { format!("{}/", url.path().trim_end_matches('/')) };
+        url.set_path(&(base + path));
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(url::form_urlencoded::parse(query.as_bytes()));
+        }
+        url
     }
 
     /// Adds the key, if there is one, under `header`.

@@ -1,6 +1,7 @@
 //! The task that runs one turn, and sees it ended whatever happens.
 
 use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -16,6 +17,7 @@ const STOPPED: &str = "the daemon was stopped during this turn; send a message t
 
 pub struct Live {
     pub turn: TurnId,
+    pub project: PathBuf,
     pub inbox: Arc<Inbox>,
     pub credential_digest: String,
     stop: SetOnce<TurnStatus>,
@@ -26,6 +28,7 @@ impl Live {
     pub fn spawn(sessions: Arc<Sessions>, turn: Turn) -> Arc<Self> {
         let live = Arc::new(Self {
             turn: turn.caller.turn,
+            project: turn.caller.places.project.clone(),
             inbox: turn.inbox.clone(),
             credential_digest: digest(&[turn.tools.credential.reveal().as_bytes()]),
             stop: SetOnce::new(),
@@ -57,6 +60,7 @@ impl Live {
         };
         self.inbox.close();
         turn.tools.jobs.end().await;
+        turn.changes.end().await;
         if let Some(error) = &error {
             tracing::warn!("turn {} {status}: {error}", self.turn);
         }

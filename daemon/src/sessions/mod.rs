@@ -3,6 +3,7 @@
 mod live;
 mod scope;
 mod submit;
+mod undo;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -98,7 +99,14 @@ impl Sessions {
         self.wait(turn).await
     }
 
-    pub fn remove(&self, session: SessionId) -> Result<(), Fault> {
+    /// Erases a session, with its checkpoints and its tool output.
+    pub async fn remove(&self, session: SessionId) -> Result<(), Fault> {
+        let projects = self.services.ledger.checkpointed_by(session)?;
+        let erased = self.erase(session);
+        erased.and(self.services.undo.sweep(projects).await.map_err(Fault::from))
+    }
+
+    fn erase(&self, session: SessionId) -> Result<(), Fault> {
         let state = self.state.lock();
         if let Some(live) = state.live.get(&session) {
             let cancel = format!(r#"tomo rpc turn.cancel '{{"turn":"{}"}}'"#, live.turn);
@@ -120,7 +128,7 @@ impl Sessions {
         while let Some(live) = self.live(session) {
             live.ended().await;
         }
-        if let Err(error) = self.remove(session) {
+        if let Err(error) = self.remove(session).await {
             tracing::error!("the temporary session {session} stays until the next start: {error}");
         }
     }

@@ -13,6 +13,9 @@ use crate::turn::Turn;
 const MAX_RUNNING_TURNS: usize = 4096;
 const MAX_NAME_BYTES: usize = 200;
 
+const EMBEDDED: &str = "the embedded model is very small: good for trying tomo and for short, simple questions. It cannot use tools, \
+    and it is often wrong. `tomo setup` connects a capable one";
+
 pub struct Submission {
     /// A name or id.
     pub session: Option<String>,
@@ -100,6 +103,7 @@ impl Sessions {
                 .error
                 .map(|error| format!("the config is broken, so the last good one is in effect: {error}")),
             scope.notice(),
+            (choice.model.is_embedded() && is_new).then(|| EMBEDDED.into()),
             (choice.is_guess && is_new).then(|| {
                 format!("using {}; choose another with -m or `tomo config set default_model`", choice.model.name)
             }),
@@ -113,7 +117,8 @@ impl Sessions {
             &notices,
         )?;
         let (caller, tools) = scope.into_turn(turn.seq, &self.services);
-        Ok(Turn { services: self.services.clone(), model: choice.model, caller, tools, inbox: Arc::default() })
+        let changes = crate::undo::Tracker::new(self.services.undo.clone(), turn, caller.places.clone());
+        Ok(Turn { services: self.services.clone(), model: choice.model, caller, tools, changes, inbox: Arc::default() })
     }
 }
 

@@ -1,90 +1,175 @@
-//! One request to the model: streaming its words to the ledger, and mending a history that it refuses.
+//! Getting the next reply: within the day's limits, from a fallback if need be, and mending a history that is refused.
 
-use std::time::Duration;
-
-use tokio::time::{Instant, timeout_at};
-
-use super::briefing::Instructions;
+use super::compact::Reason;
+use super::draft::Draft;
 use super::{Failure, History, Turn};
 use crate::ledger::LedgerError;
-use crate::model::{Dropped, Event, Reply};
-use crate::providers::{Kind, Prompt, Stop};
+use crate::model::{Dropped, Event, Message, Prefix, Purpose};
+use crate::providers::{self, Answer, Billing, Kind, Model, Prompt, Question};
 
-/// Words are committed before they are shown, so they are gathered for this long: fast to the eye, light on the disk.
-const DELTA_INTERVAL: Duration = Duration::from_millis(33);
+/// The model that a turn is using, and how far down `fallback_models` it has gone. It stays with one that works.
+pub struct Models {
+    pub current: Model,
+    tried: usize,
+}
+
+impl Models {
+    pub fn new(first: &Model) -> Self {
+        Self { current: first.clone(), tried: 0 }
+    }
+}
 
 impl Turn {
-    /// The model's next reply, stored.
-    pub(super) async fn ask(&self, history: &mut History) -> Result<(Reply, Stop), Failure> {
-        // Stored only with the reply that proves them right, so that a hopeless request costs the session nothing.
-        let mut repairs = Vec::new();
-        let (mut reply, stop) = loop {
-            let mut has_streamed = false;
-            let error = match self.stream(history, &mut has_streamed).await {
-                Err(Failure::Provider(error)) if !has_streamed => error,
-                answer => break answer?,
+    /// The next reply, stored.
+    pub(super) async fn ask(&self, models: &mut Models, history: &mut History) -> Result<Answer, Failure> {
+        let mut draft = Draft::new(self, true);
+        loop {
+            // Stored only with the reply that proves them right, so that a hopeless request costs the session nothing.
+            let mut repairs = Vec::new();
+            let failure = match self.ask_one(&mut models.current, history, &mut draft, &mut repairs).await {
+                Ok((mut reply, stop)) => {
+                    history.normalize(&mut reply);
+                    self.commit(history, repairs, Some(Event::Reply(reply.clone())))?;
+                    return Ok((reply, stop));
+                }
+                Err(failure) => failure,
             };
-            let (repair, notice) = match error.kind {
-                Kind::Overflow => (
-                    history.older_half(),
-                    "the conversation no longer fits the model's window; trying without its oldest messages",
-                ),
+            if !repairs.is_empty() {
+                history.reload(&self.services.ledger)?;
+            }
+            let is_too_long = matches!(&failure, Failure::Provider(error) if matches!(error.kind, Kind::Overflow(_)));
+            if !self.fall_back(models, &failure)? {
+                // Left in the history, a message that cannot fit would fail every later turn.
+                history
+                    .unanswered_input()
+                    .filter(|_| is_too_long)
+                    .map_or(Ok(()), |input| self.record(&Event::Drop(input)))?;
+                return Err(failure);
+            }
+        }
+    }
+
+    async fn ask_one(
+        &self,
+        model: &mut Model,
+        history: &mut History,
+        draft: &mut Draft<'_>,
+        repairs: &mut Vec<Event>,
+    ) -> Result<Answer, Failure> {
+        let providers = &self.services.providers;
+        providers.inspect(model, history.tokens()).await;
+        if !model.has_tools && !model.is_embedded() && history.is_new() {
+            self.notice(format!("{} cannot call tools, so it can only talk", model.name))?;
+        }
+        self.check_spend(model)?;
+        Box::pin(self.make_room(model, history)).await?;
+        loop {
+            let error =
+                match draft.ask(self.question(model, history.prefix()?, &history.messages, Purpose::Reply)).await {
+                    Err(Failure::Provider(error)) => error,
+                    answer => return answer,
+                };
+            let (dropped, notice) = match error.kind {
+                Kind::Overflow(stated) => {
+                    let refused = history.tokens();
+                    model.window = [stated, model.window]
+                        .into_iter()
+                        .flatten()
+                        .chain(stated.is_none().then_some(refused * 9 / 10))
+                        .min();
+                    providers.learn(model);
+                    match Box::pin(self.shrink(model, history, Reason::Refused)).await? {
+                        Some(repair) => repairs.push(repair),
+                        None => return Err(self.instructions_too_long(model, history).unwrap_or(error.into())),
+                    }
+                    continue;
+                }
+                Kind::NoTools if model.has_tools => {
+                    model.has_tools = false;
+                    providers.learn(model);
+                    self.notice(format!("{}; going on without tools, so it can only talk", error.problem))?;
+                    continue;
+                }
                 Kind::StaleReasoning if history.has_signed_reasoning() => (
-                    Some(Dropped::SignedReasoning),
+                    Dropped::SignedReasoning,
                     "the provider no longer accepts its earlier reasoning; trying without it",
                 ),
                 Kind::BadImage if history.has_images() => {
-                    (Some(Dropped::Images), "the model did not accept an image; trying without images")
+                    (Dropped::Images, "the model did not accept an image; trying without images")
                 }
                 _ => return Err(error.into()),
             };
-            let Some(repair) = repair else {
-                // Left in the history, a message that cannot fit would fail every later turn.
-                history.unanswered_input().map_or(Ok(()), |input| self.record(&Event::Drop(input)))?;
-                return Err(error.into());
-            };
-            if !repairs.iter().any(|earlier| std::mem::discriminant(earlier) == std::mem::discriminant(&repair)) {
-                self.record(&Event::Notice(notice.into()))?;
-            }
-            if matches!(repair, Dropped::Messages { .. }) {
-                // The dropped messages may have carried changes that the old system text lacks.
-                history.prefix = Some(self.new_prefix(&Instructions::read(&self.caller.places)));
-            }
-            history.drop(&repair);
-            repairs.push(repair);
-        };
-
-        history.normalize(&mut reply);
-        let turn = self.caller.turn;
-        self.services.ledger.write(|writer| {
-            if let Some(prefix) = history.prefix.as_ref().filter(|_| !repairs.is_empty()) {
-                writer.append_prefix(turn, prefix)?;
-            }
-            repairs.into_iter().try_for_each(|repair| writer.append(turn, &Event::Drop(repair)).map(drop))?;
-            writer.append(turn, &Event::Reply(reply.clone()))
-        })?;
-        Ok((reply, stop))
+            self.notice(notice)?;
+            history.drop(&dropped);
+            repairs.push(Event::Drop(dropped));
+        }
     }
 
-    async fn stream(&self, history: &History, has_streamed: &mut bool) -> Result<(Reply, Stop), Failure> {
-        let prefix =
-            history.prefix.as_ref().ok_or_else(|| LedgerError::Damaged("the session has no system text".into()))?;
-        let mut due = Instant::now() + DELTA_INTERVAL;
-        let mut stream = self.model.ask(&self.services.net, &Prompt { prefix, messages: &history.messages }).await?;
-        let mut unsent = String::new();
-        loop {
-            let step = match unsent.is_empty() {
-                true => stream.advance(&mut unsent).await,
-                false => timeout_at(due, stream.advance(&mut unsent)).await.unwrap_or(Ok(true)),
-            };
-            if matches!(step, Ok(false)) {
-                return Ok(stream.finish());
+    pub(super) fn question<'a>(
+        &self,
+        model: &'a Model,
+        prefix: &'a Prefix,
+        messages: &'a [Message],
+        purpose: Purpose,
+    ) -> Question<'a> {
+        let is_traced = self.caller.settings.current().tracing.enabled;
+        Question { model, prompt: Prompt { prefix, messages }, turn: self.caller.turn, purpose, is_traced }
+    }
+
+    /// Stores changes that `history` already reflects, and `then` one more event.
+    pub(super) fn commit(
+        &self,
+        history: &History,
+        changes: Vec<Event>,
+        then: Option<Event>,
+    ) -> Result<(), LedgerError> {
+        let turn = self.caller.turn;
+        self.services.ledger.write(|writer| {
+            for change in &changes {
+                writer.append(turn, change)?;
+                if matches!(change, Event::Compaction(_)) {
+                    writer.append_prefix(turn, history.prefix()?)?;
+                }
             }
-            if !unsent.is_empty() && (step.is_err() || Instant::now() >= due) {
-                self.record(&Event::Delta(std::mem::take(&mut unsent)))?;
-                (*has_streamed, due) = (true, Instant::now() + DELTA_INTERVAL);
+            then.iter().try_for_each(|event| writer.append(turn, event).map(drop))
+        })
+    }
+
+    /// Moves to the next fallback that can be used, if another model might do better, and says so.
+    fn fall_back(&self, models: &mut Models, failure: &Failure) -> Result<bool, LedgerError> {
+        let problem = match failure {
+            Failure::Provider(error) => error.problem.clone(),
+            Failure::Spent { .. } | Failure::TokensSpent { .. } => "a daily limit is reached".into(),
+            _ => return Ok(false),
+        };
+        let (config, env) = (self.caller.settings.current(), &self.tools.env);
+        while let Some(name) = config.fallback_models.get(models.tried) {
+            models.tried += 1;
+            match name.expand(env, "fallback_models").and_then(|name| providers::named(&name, &config, env)) {
+                Ok(next) if next.name == models.current.name || self.check_spend(&next).is_err() => {}
+                Ok(next) => {
+                    self.notice(format!("{problem}; falling back to {}", next.name))?;
+                    models.current = next;
+                    return Ok(true);
+                }
+                Err(error) => self.notice(format!("a fallback cannot be used: {error}"))?,
             }
-            step?;
+        }
+        Ok(false)
+    }
+
+    pub(super) fn check_spend(&self, model: &Model) -> Result<(), Failure> {
+        if model.billing == Billing::Free {
+            return Ok(());
+        }
+        let (config, spent) = (self.caller.settings.current(), self.services.ledger.spent_today()?);
+        let (limit, cap) = (config.limits.daily_usd.0, config.limits.daily_tokens);
+        match model.billing {
+            _ if spent.usd >= limit => Err(Failure::Spent { usd: spent.usd, limit }),
+            Billing::Unpriced if spent.unpriced_tokens >= cap => {
+                Err(Failure::TokensSpent { model: model.name.clone(), cap })
+            }
+            _ => Ok(()),
         }
     }
 }

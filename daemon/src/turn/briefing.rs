@@ -1,7 +1,7 @@
 //! Telling the model where it stands: in the system text when a prefix begins, and after that only in new messages.
 
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tomo_protocol::{Mode, TurnStatus};
 
@@ -21,7 +21,10 @@ const MAX_INSTRUCTIONS_BYTES: usize = 64 << 10;
 /// The project's instruction files, from its root down to the working folder.
 #[derive(Default)]
 pub struct Instructions {
-    text: String,
+    pub text: String,
+    pub files: Vec<String>,
+    /// Where `files` lead.
+    targets: Vec<PathBuf>,
     problems: Vec<String>,
 }
 
@@ -47,6 +50,8 @@ impl Instructions {
         files::open_regular(&target)?.take(MAX_INSTRUCTIONS_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         if !text.trim().is_empty() {
+            self.files.push(path.display().to_string());
+            self.targets.push(target);
             self.text += &format!("\n\n# {}\n{}", path.display(), text.trim().replace("\r\n", "\n"));
         }
         if bytes.len() > MAX_INSTRUCTIONS_BYTES {
@@ -73,20 +78,35 @@ impl Turn {
         Prefix { system, tools: tools::specs() }
     }
 
-    /// Hands the waiting inputs to the model.
-    pub(super) fn brief(&self, history: &mut History) -> Result<(), LedgerError> {
-        let instructions = Instructions::read(&self.caller.places);
-        let now = Situation {
+    pub(super) fn situation(&self, instructions: &Instructions) -> Situation {
+        Situation {
             cwd: self.caller.places.cwd.clone(),
             mode: self.caller.mode,
             instructions: digest(&[instructions.text.as_bytes()]),
-        };
+        }
+    }
+
+    /// The instructions to give the model. The session takes on their files' labels.
+    pub(super) async fn instructions(&self, history: &mut History) -> Result<Instructions, LedgerError> {
+        let instructions = Instructions::read(&self.caller.places);
+        let labels = self.take_on(&instructions.targets, history.seen.labels).await?;
+        if labels != std::mem::replace(&mut history.seen.labels, labels) {
+            self.record(&Event::Label(labels))?;
+        }
+        Ok(instructions)
+    }
+
+    /// Hands the waiting inputs to the model.
+    pub(super) async fn brief(&self, history: &mut History) -> Result<(), LedgerError> {
+        let instructions = self.instructions(history).await?;
+        let now = self.situation(&instructions);
         let mut text = chrono::Local::now().format("[%a %Y-%m-%d %H:%M %:z]").to_string();
         match history.previous {
             Some(TurnStatus::Cancelled) => text += "\n[The user stopped the previous turn.]",
             Some(TurnStatus::Interrupted) => text += "\n[The previous turn was interrupted.]",
             _ => {}
         }
+        text.extend(history.undone.iter().map(|told| format!("\n[{told}]")));
         let before = history.situation.as_ref().unwrap_or(&now);
         if before.cwd != now.cwd {
             text += &format!("\n[The working folder is now {}]", now.cwd.display());

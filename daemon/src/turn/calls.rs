@@ -42,7 +42,9 @@ impl Turn {
                 summaries.push(summary);
                 judged.push(verdict);
             }
-            let finished = join_all(judged.into_iter().map(|judged| self.finish(judged))).await;
+            let labels = history.seen.labels;
+            let finished = join_all(judged.into_iter().map(|judged| self.finish(judged, labels))).await;
+            let finished = finished.into_iter().collect::<Result<Vec<_>, _>>()?;
             self.services.ledger.write(|writer| {
                 group.iter().zip(summaries).zip(finished).try_for_each(|((call, summary), finished)| {
                     repeats.see(call, &finished.output.text);
@@ -70,8 +72,8 @@ impl Turn {
         Ok((summary, judged))
     }
 
-    async fn finish(&self, judged: Judged) -> Finished {
-        match judged {
+    async fn finish(&self, judged: Judged, labels: Labels) -> Result<Finished, LedgerError> {
+        Ok(match judged {
             Judged::Stopped(outcome, text) => Finished {
                 outcome,
                 output: Output { text, ..Output::default() },
@@ -79,8 +81,8 @@ impl Turn {
                 brings: Labels::default(),
             },
             Judged::Permitted(tool, permit) => {
-                let (audit, brings) = (Some(permit.audit()), permit.brings());
-                let output = tools::run(tool, permit, &self.tools).await;
+                let audit = Some(permit.audit());
+                let (output, brings) = self.run_tracked(tool, permit, labels).await?;
                 Finished {
                     outcome: if output.failed { CallOutcome::Failed } else { CallOutcome::Done },
                     output,
@@ -88,7 +90,7 @@ impl Turn {
                     brings,
                 }
             }
-        }
+        })
     }
 
     /// The labels are stored with the result that brings them, so no crash can leave one without the other.

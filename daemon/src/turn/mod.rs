@@ -3,6 +3,10 @@
 mod ask;
 mod briefing;
 mod calls;
+mod compact;
+mod draft;
+mod failure;
+mod files;
 mod history;
 mod repeats;
 
@@ -15,8 +19,11 @@ use crate::gate::{Caller, Gate};
 use crate::ledger::{Ledger, LedgerError};
 use crate::model::{Event, Seen, SessionId, TurnId};
 use crate::net::Net;
-use crate::providers::{Model, ProviderError, Stop};
+use crate::providers::{Model, Providers, Stop};
 use crate::tools;
+use crate::undo::{Tracker, Undo};
+use ask::Models;
+use failure::Failure;
 use history::History;
 use repeats::Repeats;
 
@@ -26,6 +33,8 @@ pub struct Services {
     pub ledger: Arc<Ledger>,
     pub gate: Gate,
     pub net: Arc<Net>,
+    pub undo: Arc<Undo>,
+    pub providers: Providers,
 }
 
 pub struct Turn {
@@ -33,6 +42,7 @@ pub struct Turn {
     pub model: Model,
     pub caller: Caller,
     pub tools: tools::Context,
+    pub changes: Tracker,
     pub inbox: Arc<Inbox>,
 }
 
@@ -42,46 +52,33 @@ pub struct Inbox {
     is_closed: Mutex<bool>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error(transparent)]
-    Ledger(#[from] LedgerError),
-    #[error(transparent)]
-    Provider(#[from] ProviderError),
-    #[error("stopped at the limit of {0} rounds; send a message to carry on, or raise limits.rounds_per_turn")]
-    Rounds(u32),
-    #[error(
-        "stopped because the model kept repeating the same `{0}` call and getting the same result; send a message to steer it"
-    )]
-    Repeating(String),
-    #[error("the reply was cut short at the model's output limit; send a message to carry on")]
-    OutputLimit,
-    #[error("the model's reply was empty; send a message to try again")]
-    Empty,
-    #[error("the provider withheld the reply: {0}")]
-    Refused(String),
-}
-
 impl Turn {
     /// Every step is committed as it happens, so the future may be dropped at any await: that is how a turn is cancelled.
     pub async fn run(&self) -> Result<(), Failure> {
         let (mut history, mut repeats) = (History::new(self.caller.turn), Repeats::default());
+        let (mut models, mut owes_reply) = (Models::new(&self.model), false);
         let limit = self.caller.settings.current().limits.rounds_per_turn.get();
         for _ in 0..limit {
             history.catch_up(&self.services.ledger)?;
-            if history.has_waiting_input() {
-                self.brief(&mut history)?;
-                repeats = Repeats::default();
+            if std::mem::take(&mut history.wants_compaction) {
+                Box::pin(self.compact(&mut models.current, &mut history)).await?;
             }
-            let (reply, stop) = self.ask(&mut history).await?;
-            let calls: Vec<_> = reply.calls().collect();
-            match stop {
-                Stop::Refused(reason) => return Err(Failure::Refused(reason)),
-                _ if !calls.is_empty() => self.run_calls(&calls, &mut history, &mut repeats).await?,
-                Stop::OutputLimit => return Err(Failure::OutputLimit),
-                Stop::Finished if reply.is_empty() => return Err(Failure::Empty),
-                Stop::Finished if self.close_unless_steered(&mut history)? => return Ok(()),
-                Stop::Finished => {}
+            if history.has_waiting_input() {
+                self.brief(&mut history).await?;
+                (repeats, owes_reply) = (Repeats::default(), true);
+            }
+            if owes_reply {
+                let (reply, stop) = Box::pin(self.ask(&mut models, &mut history)).await?;
+                let calls: Vec<_> = reply.calls().collect();
+                match stop {
+                    Stop::Refused(reason) => return Err(Failure::Refused(reason)),
+                    _ if !calls.is_empty() => Box::pin(self.run_calls(&calls, &mut history, &mut repeats)).await?,
+                    Stop::OutputLimit => return Err(Failure::OutputLimit),
+                    Stop::Finished => owes_reply = false,
+                }
+            }
+            if !owes_reply && self.close_unless_steered(&mut history)? {
+                return Ok(());
             }
             if let Some(tool) = repeats.end_round() {
                 return Err(Failure::Repeating(tool));
@@ -93,8 +90,12 @@ impl Turn {
     fn close_unless_steered(&self, history: &mut History) -> Result<bool, LedgerError> {
         let mut is_closed = self.inbox.is_closed.lock();
         history.catch_up(&self.services.ledger)?;
-        *is_closed = !history.has_waiting_input();
+        *is_closed = !history.has_waiting_input() && !history.wants_compaction;
         Ok(*is_closed)
+    }
+
+    fn notice(&self, text: impl Into<String>) -> Result<(), LedgerError> {
+        self.record(&Event::Notice(text.into()))
     }
 
     fn record(&self, event: &Event) -> Result<(), LedgerError> {

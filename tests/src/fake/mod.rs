@@ -163,7 +163,11 @@ impl Fake {
 
     /// Its entry under `providers` in a config, on one line.
     pub fn provider(&self, key: &str) -> String {
-        format!(r#"{{type: {}, base_url: "{}", api_key: "{key}"}}"#, self.dialect.service().config().0, self.base_url())
+        format!(
+            r#"{{type: {}, base_url: "{}", api_key: "{key}", retries: 0}}"#,
+            self.dialect.service().config().0,
+            self.base_url()
+        )
     }
 
     /// The requests for a reply that it accepted, in order.

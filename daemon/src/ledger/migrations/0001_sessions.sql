@@ -9,6 +9,8 @@ CREATE TABLE sessions (
     -- Times are milliseconds since 1970, in UTC.
     created   INTEGER NOT NULL,
     updated   INTEGER NOT NULL,
+    -- Since the last compaction, the history can be built from the events after this one.
+    history_after INTEGER NOT NULL DEFAULT 0,
     -- The turn that has no end yet. After a crash this is all that recovery looks at.
     open_turn INTEGER
 ) STRICT;
@@ -58,4 +60,34 @@ CREATE INDEX grants_by_holder ON grants (session, project);
 CREATE TABLE trust (
     path TEXT PRIMARY KEY,
     hash TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- One request to a model, whether or not it gave a reply.
+CREATE TABLE calls (
+    id          INTEGER PRIMARY KEY,
+    session     INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    turn        INTEGER NOT NULL,
+    started     INTEGER NOT NULL,
+    millis      INTEGER NOT NULL,
+    provider    TEXT NOT NULL,
+    model       TEXT NOT NULL,
+    purpose     TEXT NOT NULL,
+    traced      INTEGER NOT NULL,
+    input       INTEGER NOT NULL,
+    cache_read  INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    output      INTEGER NOT NULL,
+    reasoning   INTEGER NOT NULL,
+    estimated   INTEGER NOT NULL,
+    -- At that day's rates. Null if they were not known.
+    usd         REAL,
+    error       TEXT
+) STRICT;
+CREATE INDEX calls_by_turn ON calls (session, turn);
+
+-- Totals by local date, apart from `calls` so that erasing a session does not reset the limit.
+CREATE TABLE spend (
+    day             TEXT PRIMARY KEY,
+    usd             REAL NOT NULL,
+    unpriced_tokens INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;

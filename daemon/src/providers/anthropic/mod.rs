@@ -5,7 +5,10 @@ mod request;
 
 use reqwest::RequestBuilder;
 
-use super::{Decoder, Model, Prompt, Provider};
+pub use request::CacheControl;
+
+use super::{Decoder, Model, Prompt, Provider, Server};
+use crate::config::ProviderConfig;
 
 /// The version that look-alike servers know as well.
 const API_VERSION: &str = "2023-06-01";
@@ -14,13 +17,13 @@ pub struct Messages;
 
 impl Provider for Messages {
     fn paths(&self) -> (&'static str, &'static str) {
-        ("v1/messages", "v1/models")
+        ("v1/messages", "v1/models?limit=1000")
     }
 
-    fn sign(&self, request: RequestBuilder, model: &Model) -> RequestBuilder {
-        model
+    fn sign(&self, request: RequestBuilder, server: &Server, entry: &ProviderConfig) -> RequestBuilder {
+        server
             .with_key(request, "x-api-key", "")
-            .header("anthropic-version", model.api_version.as_deref().unwrap_or(API_VERSION))
+            .header("anthropic-version", entry.api_version.as_deref().unwrap_or(API_VERSION))
     }
 
     fn body(&self, model: &Model, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {

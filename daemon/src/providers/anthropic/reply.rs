@@ -94,6 +94,8 @@ struct WireUsage {
     cache_read_input_tokens: Option<u64>,
     cache_creation_input_tokens: Option<u64>,
     output_tokens: Option<u64>,
+    #[serde(default)]
+    output_tokens_details: Value,
 }
 
 #[derive(Default)]
@@ -179,5 +181,6 @@ impl Gathered {
         usage.cache_read = reported.cache_read_input_tokens.unwrap_or(usage.cache_read);
         usage.cache_write = reported.cache_creation_input_tokens.unwrap_or(usage.cache_write);
         usage.output = reported.output_tokens.unwrap_or(usage.output);
+        usage.reasoning = reported.output_tokens_details["thinking_tokens"].as_u64().unwrap_or(usage.reasoning);
     }
 }

@@ -20,13 +20,21 @@ pub struct Request<'a> {
     cache_control: CacheControl,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
-    system: &'a str,
+    system: [System<'a>; 1],
     messages: Vec<WireMessage<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "ephemeral")]
-struct CacheControl {}
+pub struct CacheControl {}
+
+/// Marked too, so that a new session or a compacted one still finds the tools and system text cached.
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "text")]
+struct System<'a> {
+    text: &'a str,
+    cache_control: CacheControl,
+}
 
 #[derive(Serialize)]
 struct Tool<'a> {
@@ -72,24 +80,24 @@ struct Source<'a> {
     data: &'a str,
 }
 
-pub fn build<'a>(model: &'a Model, prompt: &Prompt<'a>) -> Request<'a> {
+pub fn build<'a>(model: &'a Model, prompt: &'a Prompt) -> Request<'a> {
     let is_assistant = |message: &Message| matches!(message, Message::Assistant(_));
     let messages = prompt.messages.chunk_by(|a, b| is_assistant(a) == is_assistant(b)).map(|run| WireMessage {
         role: if is_assistant(&run[0]) { "assistant" } else { "user" },
         content: run.iter().flat_map(|message| content(message, model)).collect(),
     });
-    let tools = prompt.prefix.tools.iter().map(|tool| Tool {
+    let tools = prompt.tools(model).iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
         input_schema: &tool.parameters,
     });
     Request {
         model: &model.name.id,
-        max_tokens: model.max_output_tokens.unwrap_or(MAX_TOKENS),
+        max_tokens: model.max_output_tokens().unwrap_or(MAX_TOKENS),
         stream: true,
         cache_control: CacheControl {},
         tools: tools.collect(),
-        system: &prompt.prefix.system,
+        system: [System { text: &prompt.prefix.system, cache_control: CacheControl {} }],
         messages: messages.collect(),
     }
 }
@@ -106,13 +114,15 @@ fn content<'a>(message: &'a Message, model: &Model) -> Vec<Content<'a>> {
             is_error: result.outcome != CallOutcome::Done,
         }],
         Message::Assistant(reply) => {
-            let is_own = reply.model.provider == model.name.provider;
+            let is_own = model.made(reply);
             let blocks = reply.blocks.iter().filter_map(|block| match block {
                 Block::Text(words) => text(words),
                 Block::Call(call) => {
                     Some(Content::ToolUse { id: &call.id, name: &call.name, input: call.replayable_arguments() })
                 }
-                Block::Reasoning(Reasoning::Signed(block)) if is_own => Some(Content::Verbatim(block)),
+                Block::Reasoning(Reasoning::Signed(block)) if is_own && block["type"] != "reasoning" => {
+                    Some(Content::Verbatim(block))
+                }
                 Block::Reasoning(_) => None,
             });
             let mut blocks: Vec<_> = blocks.collect();

@@ -3,7 +3,7 @@
 mod reply;
 mod request;
 
-use reqwest::RequestBuilder;
+pub use request::Tool;
 
 use super::{Decoder, Model, Prompt, Provider};
 
@@ -12,10 +12,6 @@ pub struct ChatCompletions;
 impl Provider for ChatCompletions {
     fn paths(&self) -> (&'static str, &'static str) {
         ("chat/completions", "models")
-    }
-
-    fn sign(&self, request: RequestBuilder, model: &Model) -> RequestBuilder {
-        model.with_key(request, "authorization", "Bearer ")
     }
 
     fn body(&self, model: &Model, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use tomo_protocol::Usage;
 
 use crate::model::{Block, Reasoning, ToolCall};
+use crate::providers::think::Spoken;
 use crate::providers::{Decoded, Decoder, Progress, Reported, Stop, Undecodable};
 
 #[derive(Deserialize)]
@@ -23,7 +24,9 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<String>,
+    /// Text, or from Mistral's reasoning models a list of parts.
+    #[serde(default)]
+    content: Value,
     refusal: Option<String>,
     reasoning_content: Option<String>,
     reasoning_details: Option<Vec<Value>>,
@@ -50,6 +53,9 @@ struct WireUsage {
     completion_tokens: Option<u64>,
     total_tokens: Option<u64>,
     prompt_cache_hit_tokens: Option<u64>,
+    /// OpenRouter's, in US dollars.
+    #[serde(default)]
+    cost: Value,
     prompt_tokens_details: Option<Details>,
     completion_tokens_details: Option<Details>,
 }
@@ -63,7 +69,7 @@ struct Details {
 
 #[derive(Default)]
 pub struct Gathered {
-    text: String,
+    text: Spoken,
     reasoning_content: Option<String>,
     reasoning_details: Vec<Value>,
     calls: Vec<(Option<u64>, ToolCall)>,
@@ -84,10 +90,11 @@ impl Decoder for Gathered {
         self.usage = chunk.usage.map(Usage::from).or(self.usage);
         let Some(choice) = choice else { return Ok(Progress::Partial) };
         if let Some(delta) = choice.delta {
-            for words in [delta.content, delta.refusal].into_iter().flatten() {
-                text.push_str(&words);
-                self.text += &words;
-            }
+            let parts = delta.content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+            parts
+                .chain(delta.content.as_str())
+                .chain(delta.refusal.as_deref())
+                .for_each(|words| self.text.push(words, text));
             if let Some(thought) = delta.reasoning_content {
                 *self.reasoning_content.get_or_insert_default() += &thought;
             }
@@ -115,7 +122,7 @@ impl Decoder for Gathered {
         let reasoning = fields
             .into_iter()
             .filter_map(|(name, value)| Some(Block::Reasoning(Reasoning::Field { name: name.into(), value: value? })));
-        let text = Some(self.text).filter(|text| !text.is_empty()).map(Block::Text);
+        let text = self.text.finish().map(Block::Text);
         let blocks = reasoning.chain(text).chain(self.calls.into_iter().map(|(_, call)| Block::Call(call))).collect();
         Decoded { blocks, usage: self.usage, stop: self.stop }
     }
@@ -165,6 +172,7 @@ impl From<WireUsage> for Usage {
             output: usage.completion_tokens.unwrap_or(0).max(usage.total_tokens.unwrap_or(0).saturating_sub(prompt)),
             reasoning: usage.completion_tokens_details.and_then(|details| details.reasoning_tokens).unwrap_or(0),
             estimated: false,
+            usd: usage.cost.as_f64(),
         }
     }
 }

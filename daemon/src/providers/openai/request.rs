@@ -1,23 +1,27 @@
 //! The request's body. It borrows from the history, and holds no optional field that some server would refuse.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::{Block, Image, Message, Reasoning, Reply, ToolSpec};
+use crate::model::{Image, Message, Reply, ToolSpec, digest};
+use crate::providers::anthropic::CacheControl;
+use crate::providers::presets::Quirk;
 use crate::providers::{Model, Prompt};
 
 #[derive(Serialize)]
 pub struct Request<'a> {
     model: &'a str,
     stream: bool,
-    stream_options: StreamOptions,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stream_options: Option<StreamOptions>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     max_completion_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<CacheControl>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     messages: Vec<WireMessage<'a>>,
@@ -30,30 +34,28 @@ struct StreamOptions {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
-    function: &'a ToolSpec,
+pub struct Tool<'a> {
+    pub function: &'a ToolSpec,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
 enum WireMessage<'a> {
-    System {
-        content: &'a str,
-    },
-    User {
-        content: Content<'a>,
-    },
-    Assistant {
-        content: Option<String>,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<Call<'a>>,
-        #[serde(flatten)]
-        reasoning: BTreeMap<&'a str, &'a Value>,
-    },
-    Tool {
-        tool_call_id: &'a str,
-        content: &'a str,
-    },
+    System { content: &'a str },
+    User { content: Content<'a> },
+    Assistant(Assistant<'a>),
+    Tool { tool_call_id: Cow<'a, str>, content: &'a str },
+}
+
+#[derive(Default, Serialize)]
+struct Assistant<'a> {
+    content: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_details: Option<&'a Value>,
 }
 
 #[derive(Serialize)]
@@ -78,10 +80,10 @@ struct ImageUrl {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 struct Call<'a> {
-    id: &'a str,
+    id: Cow<'a, str>,
     function: Function<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Cow<'a, Value>>,
 }
 
 #[derive(Serialize)]
@@ -90,7 +92,8 @@ struct Function<'a> {
     arguments: &'a str,
 }
 
-pub fn build<'a>(model: &'a Model, prompt: &Prompt<'a>) -> Request<'a> {
+pub fn build<'a>(model: &'a Model, prompt: &'a Prompt) -> Request<'a> {
+    let quirk = model.server().and_then(|server| server.quirk);
     let mut messages = vec![WireMessage::System { content: &prompt.prefix.system }];
     // Some chat templates refuse two user messages in a row, so each run of them becomes one.
     for run in prompt.messages.chunk_by(|a, b| std::mem::discriminant(a) == std::mem::discriminant(b)) {
@@ -102,64 +105,80 @@ pub fn build<'a>(model: &'a Model, prompt: &Prompt<'a>) -> Request<'a> {
                     images.extend(&user.images);
                 }
                 Message::Assistant(reply) => {
-                    messages.push(assistant(reply, reply.model.provider == model.name.provider))
+                    messages.push(WireMessage::Assistant(assistant(reply, model.made(reply), quirk)))
                 }
                 Message::Result(result) => {
-                    messages.push(WireMessage::Tool { tool_call_id: &result.call, content: &result.output });
+                    messages.push(WireMessage::Tool {
+                        tool_call_id: call_id(&result.call, quirk),
+                        content: &result.output,
+                    });
                     images.extend(&result.image);
                 }
             }
         }
-        match texts[..] {
-            [] if images.is_empty() => {}
+        let text = match texts[..] {
+            [] if images.is_empty() => continue,
             // A tool message cannot hold an image.
-            [] => messages.push(user("The images from the calls above:".into(), &images)),
-            [text] => messages.push(user(text.into(), &images)),
-            _ => messages.push(user(texts.join("\n\n").into(), &images)),
+            [] => "The images from the calls above:".into(),
+            [text] => text.into(),
+            _ => texts.join("\n\n").into(),
+        };
+        if quirk == Some(Quirk::Mistral) && matches!(messages.last(), Some(WireMessage::Tool { .. })) {
+            messages.push(WireMessage::Assistant(Assistant { content: Some("Noted.".into()), ..Assistant::default() }));
         }
+        messages.push(WireMessage::User { content: content(text, &images) });
     }
     // OpenAI refuses the old name for newer models, and most other servers know only the old one.
-    let is_openai = model
-        .base_url
-        .domain()
-        .is_some_and(|domain| domain.ends_with("openai.com") || domain.ends_with("openai.azure.com"));
+    let domain = model.server().and_then(|server| server.base_url.domain()).unwrap_or_default();
+    let is_openai =
+        model.name.provider == "openai" || domain.ends_with(".openai.com") || domain.ends_with(".openai.azure.com");
     Request {
         model: &model.name.id,
         stream: true,
-        stream_options: StreamOptions { include_usage: true },
-        max_tokens: model.max_output_tokens.filter(|_| !is_openai),
-        max_completion_tokens: model.max_output_tokens.filter(|_| is_openai),
-        tools: prompt.prefix.tools.iter().map(|function| Tool { function }).collect(),
+        stream_options: (quirk != Some(Quirk::Mistral)).then_some(StreamOptions { include_usage: true }),
+        max_tokens: model.max_output_tokens().filter(|_| !is_openai),
+        max_completion_tokens: model.max_output_tokens().filter(|_| is_openai),
+        cache_control: (quirk == Some(Quirk::OpenRouter) && model.name.id.starts_with("anthropic/"))
+            .then_some(CacheControl {}),
+        tools: prompt.tools(model).iter().map(|function| Tool { function }).collect(),
         messages,
     }
 }
 
-fn user<'a>(text: Cow<'a, str>, images: &[&Image]) -> WireMessage<'a> {
+fn content<'a>(text: Cow<'a, str>, images: &[&Image]) -> Content<'a> {
     if images.is_empty() {
-        return WireMessage::User { content: Content::Text(text) };
+        return Content::Text(text);
     }
-    let image = |image: &&Image| Part::ImageUrl {
-        image_url: ImageUrl { url: format!("data:{};base64,{}", image.media_type, image.base64) },
-    };
-    WireMessage::User {
-        content: Content::Parts([Part::Text { text }].into_iter().chain(images.iter().map(image)).collect()),
-    }
+    let images = images.iter().map(|image| Part::ImageUrl { image_url: ImageUrl { url: image.data_url() } });
+    Content::Parts([Part::Text { text }].into_iter().chain(images).collect())
 }
 
-fn assistant(reply: &Reply, is_own: bool) -> WireMessage<'_> {
-    let (mut tool_calls, mut reasoning) = (Vec::new(), BTreeMap::new());
-    for block in &reply.blocks {
-        match block {
-            Block::Call(call) => tool_calls.push(Call {
-                id: &call.id,
-                function: Function { name: &call.name, arguments: call.replayable_arguments().get() },
-                extra_content: call.extra.as_ref().filter(|_| is_own),
-            }),
-            Block::Reasoning(Reasoning::Field { name, value }) if is_own => {
-                reasoning.insert(name.as_str(), value);
-            }
-            Block::Text(_) | Block::Reasoning(_) => {}
-        }
+fn call_id(id: &str, quirk: Option<Quirk>) -> Cow<'_, str> {
+    if quirk != Some(Quirk::Mistral) || id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return id.into();
     }
-    WireMessage::Assistant { content: Some(reply.text()).filter(|text| !text.trim().is_empty()), tool_calls, reasoning }
+    digest(&[id.as_bytes()]).chars().take(9).collect()
+}
+
+fn assistant(reply: &Reply, is_own: bool, quirk: Option<Quirk>) -> Assistant<'_> {
+    let placeholder = || Cow::Owned(json!({"google": {"thought_signature": "skip_thought_signature_validator"}}));
+    let calls = reply.calls().enumerate().map(|(index, call)| {
+        // Gemini signs the first call of a reply, and has a placeholder for those that it did not make.
+        let own = call.extra.as_ref().filter(|_| is_own).map(Cow::Borrowed);
+        let extra_content = own.or_else(|| (quirk == Some(Quirk::Gemini) && index == 0).then(placeholder));
+        Call {
+            id: call_id(&call.id, quirk),
+            function: Function { name: &call.name, arguments: call.replayable_arguments().get() },
+            extra_content,
+        }
+    });
+    let own = |name| reply.field(name).filter(|_| is_own);
+    Assistant {
+        content: Some(reply.text()).filter(|text| !text.trim().is_empty()),
+        tool_calls: calls.collect(),
+        reasoning_content: own("reasoning_content")
+            .and_then(Value::as_str)
+            .or((quirk == Some(Quirk::DeepSeek)).then_some("")),
+        reasoning_details: own("reasoning_details"),
+    }
 }

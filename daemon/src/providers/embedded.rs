@@ -1,0 +1,149 @@
+//! The model that `tomo-models` runs. That process starts on demand and leaves when idle, so inference costs the daemon nothing.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::{Mutex, oneshot};
+use tomo_protocol::Usage;
+use tomo_protocol::framing::{Line, Lines, MAX_LINE_BYTES};
+use tomo_protocol::inference::{Ask, Said, Speaker, Tell};
+
+use super::{Decoded, Kind, Model, Prompt, ProviderError, Stop, Update, Updates};
+use crate::model::{Block, Env, Message};
+use crate::process;
+
+pub const PROVIDER: &str = "embedded";
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const MAX_TOKENS: u32 = 1024;
+
+/// A model this small is only confused by instructions about tools and folders.
+const SYSTEM: &str = "You are tomo, a helpful assistant. Answer briefly.";
+
+#[derive(Default)]
+pub struct Worker(Mutex<Option<Pipes>>);
+
+struct Pipes {
+    asks: ChildStdin,
+    tells: Lines<BufReader<ChildStdout>>,
+}
+
+pub fn body(model: &Model, prompt: &Prompt) -> serde_json::Result<Vec<u8>> {
+    let said = prompt.messages.iter().map(|message| match message {
+        Message::User(user) if user.images.is_empty() => Said { role: Speaker::User, content: user.words().into() },
+        Message::User(user) => {
+            Said { role: Speaker::User, content: format!("{}\n[An image that you cannot see.]", user.words()) }
+        }
+        Message::Assistant(reply) => Said { role: Speaker::Assistant, content: reply.text() },
+        Message::Result(result) => Said { role: Speaker::User, content: result.output.clone() },
+    });
+    let mut messages = vec![Said { role: Speaker::System, content: SYSTEM.into() }];
+    for next in said {
+        // Chat templates want the speakers to alternate.
+        match messages.last_mut().filter(|last| last.role == next.role) {
+            Some(last) => last.content.extend(["\n\n", &next.content]),
+            None => messages.push(next),
+        }
+    }
+    serde_json::to_vec(&Ask::Chat {
+        model: model.name.id.clone(),
+        messages,
+        max_tokens: model.max_output_tokens().unwrap_or(MAX_TOKENS),
+    })
+}
+
+impl Worker {
+    pub async fn chat(
+        self: &Arc<Self>,
+        model: &Model,
+        env: &Env,
+        ask: Bytes,
+        updates: &Updates,
+    ) -> Result<Decoded, ProviderError> {
+        // In a task of its own, which can see a cancelled request to its end and so leave the pipes in step.
+        let (worker, env, updates, (mut sender, answer)) =
+            (self.clone(), env.clone(), updates.clone(), oneshot::channel());
+        tokio::spawn(async move {
+            let mut pipes = worker.0.lock().await;
+            let mut text = String::new();
+            // A process that was already running may have left for idleness just now.
+            let mut last = if pipes.is_some() {
+                exchange(&mut pipes, &env, &ask, &updates, &mut text, &mut sender).await.ok()
+            } else {
+                None
+            }
+            .map(Ok);
+            if last.is_none() && text.is_empty() && !sender.is_closed() {
+                last = Some(exchange(&mut pipes, &env, &ask, &updates, &mut text, &mut sender).await);
+            }
+            let _ = sender.send((last, text));
+        });
+        let (last, text) = answer.await.unwrap_or_default();
+        match last {
+            Some(Ok(Tell::Done { input, cached, output, hit_limit })) => Ok(Decoded {
+                blocks: vec![Block::Text(text)],
+                usage: Some(Usage {
+                    input: input.saturating_sub(cached),
+                    cache_read: cached,
+                    output,
+                    ..Usage::default()
+                }),
+                stop: if hit_limit { Stop::OutputLimit } else { Stop::Finished },
+            }),
+            Some(Ok(Tell::TooLong { tokens, window })) => {
+                Err(model
+                    .error(Kind::Overflow(Some(window.into())), &format!("{tokens} tokens, and it takes {window}")))
+            }
+            Some(Ok(Tell::Failed(cause))) => Err(model.error(Kind::Embedded, &cause)),
+            Some(Err(error)) => Err(model.error(Kind::Embedded, &error.to_string())),
+            _ => Err(model.error(Kind::Embedded, STOPPED)),
+        }
+    }
+}
+
+const STOPPED: &str = "tomo-models stopped before it had answered; it may have run out of memory";
+
+/// Sends one request and returns the line that ends it. After an error the process is let go.
+async fn exchange<T>(
+    slot: &mut Option<Pipes>,
+    env: &Env,
+    ask: &[u8],
+    updates: &Updates,
+    text: &mut String,
+    asker: &mut oneshot::Sender<T>,
+) -> std::io::Result<Tell> {
+    let start = || {
+        process::spawn_inference(env)
+            .map(|(asks, tells)| Pipes { asks, tells: Lines::new(BufReader::new(tells), MAX_LINE_BYTES) })
+    };
+    let mut pipes = slot.take().map_or_else(start, Ok)?;
+    let Pipes { asks, tells } = &mut pipes;
+    asks.write_all(&[ask, b"\n"].concat()).await?;
+    let last = {
+        let mut reading = std::pin::pin!(async {
+            while let Some(Line::Whole(line)) = tells.next().await? {
+                let update = match serde_json::from_slice(&line)? {
+                    Tell::Downloading { done, total } => Update::Downloading { done, total },
+                    Tell::Text(more) => {
+                        text.push_str(&more);
+                        Update::Text(more)
+                    }
+                    Tell::Loaded { .. } => continue,
+                    last => return Ok(last),
+                };
+                let _ = updates.send(update);
+            }
+            Err(std::io::Error::other(STOPPED))
+        });
+        tokio::select! {
+            last = &mut reading => last?,
+            () = asker.closed() => {
+                asks.write_all(&[&serde_json::to_vec(&Ask::Cancel)?[..], b"\n"].concat()).await?;
+                reading.await?
+            }
+        }
+    };
+    *slot = Some(pipes);
+    Ok(last)
+}
