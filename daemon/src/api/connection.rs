@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use jsonrpsee::types::Id;
 use jsonrpsee::{ConnectionId, MethodSink, Methods};
 use serde_json::value::RawValue;
-use tokio::io::{AsyncWriteExt, BufReader, BufWriter, Interest};
+use tokio::io::{AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::sync::{Semaphore, mpsc};
@@ -20,6 +20,8 @@ use super::dispatch::{Dispatcher, refusal};
 use super::peer::{Identity, Peer};
 use crate::process;
 
+const READ_BYTES: usize = 2 << 10;
+const WRITE_BYTES: usize = 64 << 10;
 const MAX_QUEUED_LINES: usize = 64;
 /// Past this many unanswered calls, the daemon stops reading the connection until some are answered.
 const MAX_OPEN_CALLS: usize = 8192;
@@ -65,8 +67,10 @@ pub async fn serve(api: Arc<Api>, methods: Methods, mut stream: UnixStream, numb
 }
 
 async fn read(mut reader: ReadHalf<'_>, dispatcher: Dispatcher, outbox: mpsc::Sender<Box<RawValue>>) -> ReadHalf<'_> {
-    let (mut lines, open_calls) =
-        (Lines::new(BufReader::new(&mut reader), MAX_LINE_BYTES), Arc::new(Semaphore::new(MAX_OPEN_CALLS)));
+    let (mut lines, open_calls) = (
+        Lines::new(BufReader::with_capacity(READ_BYTES, &mut reader), MAX_LINE_BYTES),
+        Arc::new(Semaphore::new(MAX_OPEN_CALLS)),
+    );
     while let Ok(Some(line)) = lines.next().await {
         let mut answer = match line {
             Line::Whole(bytes) if bytes.trim_ascii().is_empty() => continue,
@@ -99,14 +103,16 @@ async fn send(outbox: &mpsc::Sender<Box<RawValue>>, answer: Option<Box<RawValue>
 }
 
 /// Ends when nothing more can be queued, or the client takes no more.
-async fn write(writer: WriteHalf<'_>, mut queued: mpsc::Receiver<Box<RawValue>>) -> io::Result<()> {
-    let mut writer = BufWriter::new(writer);
-    while let Some(line) = queued.recv().await {
-        writer.write_all(line.get().as_bytes()).await?;
-        writer.write_all(b"\n").await?;
-        if queued.is_empty() {
-            writer.flush().await?;
+async fn write(mut writer: WriteHalf<'_>, mut queued: mpsc::Receiver<Box<RawValue>>) -> io::Result<()> {
+    while let Some(first) = queued.recv().await {
+        // Made anew each time, so that a quiet connection holds no buffer.
+        let (mut lines, mut next) = (Vec::new(), Some(first));
+        while let Some(line) = next {
+            lines.extend_from_slice(line.get().as_bytes());
+            lines.push(b'\n');
+            next = (lines.len() < WRITE_BYTES).then(|| queued.try_recv().ok()).flatten();
         }
+        writer.write_all(&lines).await?;
     }
     Ok(())
 }

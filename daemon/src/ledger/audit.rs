@@ -33,7 +33,11 @@ impl Ledger {
     }
 
     pub fn last_audit(&self) -> Result<u64> {
-        last_written(&self.connection.lock())
+        Ok(self
+            .connection
+            .lock()
+            .prepare_cached("SELECT coalesce(max(seq), 0) FROM audit")?
+            .query_row([], |row| row.get(0))?)
     }
 
     /// Walks the whole chain while turns go on. It blocks, so call it off the runtime's thread.

@@ -70,6 +70,19 @@ impl Redactor {
         text
     }
 
+    /// Masks a stream's unsent bytes, and returns how many of them cannot be the start of a secret and so may be sent.
+    pub fn mask_stream(&self, unsent: &mut Vec<u8>) -> usize {
+        for (secret, marker) in &self.0 {
+            let (secret, mut masked, mut from) = (secret.reveal().as_bytes(), Vec::new(), 0);
+            for at in memchr::memmem::find_iter(unsent, secret) {
+                masked.extend([&unsent[from..at], marker.as_bytes()].concat());
+                from = at + secret.len();
+            }
+            unsent.splice(..from, masked);
+        }
+        unsent.len().saturating_sub(self.0.first().map_or(0, |(longest, _)| longest.reveal().len() - 1))
+    }
+
     /// A marker in `text`. Writing one to a file would destroy the secret that it stands for.
     pub fn marker_in(&self, text: &str) -> Option<&str> {
         self.0.iter().map(|(_, marker)| marker.as_str()).find(|marker| text.contains(marker))

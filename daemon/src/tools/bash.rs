@@ -60,7 +60,7 @@ impl Tool for Bash {
             let seconds = self.timeout_seconds.map_or(DEFAULT_SECONDS, NonZeroU32::get);
             let (mut job, mut pipe) =
                 context.jobs.spawn(&permit, &context.places.cwd, &context.env, &context.credential)?;
-            let mut capture = Capture::new(&context.places.output);
+            let mut capture = Capture::new(&context.places.output, &context.redactor);
             let mut buffer = vec![0; 64 << 10];
             let exit = {
                 let mut exit =

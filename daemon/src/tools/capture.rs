@@ -7,7 +7,7 @@ use tokio::fs::File;
 use tokio::io::{AsyncWriteExt, BufWriter};
 use tomo_protocol::text;
 
-use crate::model::random_hex;
+use crate::model::{Redactor, random_hex};
 
 pub const MAX_RESULT_BYTES: usize = 32 << 10;
 /// What a result may hold before a tool adds its closing line.
@@ -19,6 +19,9 @@ const MAX_KEPT_BYTES: u64 = 4 << 30;
 
 pub struct Capture<'a> {
     folder: &'a Path,
+    redactor: &'a Redactor,
+    /// The newest bytes, which may be the start of a secret.
+    unsent: Vec<u8>,
     /// Everything, until there is too much.
     head: Vec<u8>,
     tail: Vec<u8>,
@@ -27,11 +30,20 @@ pub struct Capture<'a> {
 }
 
 impl<'a> Capture<'a> {
-    pub fn new(folder: &'a Path) -> Self {
-        Self { folder, head: Vec::new(), tail: Vec::new(), total: 0, spill: None }
+    pub fn new(folder: &'a Path, redactor: &'a Redactor) -> Self {
+        Self { folder, redactor, unsent: Vec::new(), head: Vec::new(), tail: Vec::new(), total: 0, spill: None }
     }
 
     pub async fn push(&mut self, bytes: &[u8]) {
+        let mut unsent = std::mem::take(&mut self.unsent);
+        unsent.extend_from_slice(bytes);
+        let ready = self.redactor.mask_stream(&mut unsent);
+        self.keep(&unsent[..ready]).await;
+        unsent.drain(..ready);
+        self.unsent = unsent;
+    }
+
+    async fn keep(&mut self, bytes: &[u8]) {
         if self.spill.is_none() && self.head.len() + bytes.len() <= BODY_BYTES {
             self.head.extend_from_slice(bytes);
             return;
@@ -59,7 +71,9 @@ impl<'a> Capture<'a> {
         }
     }
 
-    pub async fn finish(self) -> String {
+    pub async fn finish(mut self) -> String {
+        let unsent = std::mem::take(&mut self.unsent);
+        self.keep(&unsent).await;
         let head = String::from_utf8_lossy(&self.head);
         let whereabouts = match self.spill {
             None => return head.into_owned(),
@@ -111,16 +125,19 @@ mod tests {
 
     use super::*;
 
+    const SECRET: &str = "canary-1234";
+
     proptest! {
         #![proptest_config(ProptestConfig { cases: 40, ..crate::model::seeded() })]
 
         #[test]
         fn head_and_tail_are_kept_and_the_file_is_whole(padding in 0..4usize, count in 7_000..20_000usize, chunk in 1000..70_000usize) {
             let scratch = tempfile::tempdir().unwrap();
-            let (folder, sent) = (scratch.path().join("session"), format!("{}{}end", "x".repeat(padding), "🍅".repeat(count)));
+            let (folder, sent) = (scratch.path().join("session"), format!("{}{}end", "x".repeat(padding), "🍅🍅🍅[redacted K]".repeat(count / 6)));
             let result = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-                let mut capture = Capture::new(&folder);
-                for piece in sent.as_bytes().chunks(chunk) {
+                let redactor = Redactor::new(&Default::default(), [("K".into(), crate::model::Secret::new(SECRET))]);
+                let mut capture = Capture::new(&folder, &redactor);
+                for piece in sent.replace("[redacted K]", SECRET).as_bytes().chunks(chunk) {
                     capture.push(piece).await;
                 }
                 capture.finish().await

@@ -113,7 +113,7 @@ pub fn prepare(call: &ToolCall, context: &Context) -> Result<(Arc<dyn Tool>, Req
         ));
     }
     let tool = (definition.parse)(&call.arguments)?;
-    let input = tool.input();
+    let input = context.redactor.mask(tool.input());
     let effects = tool.effects(context).map_err(|error| describe(&input, &error))?;
     Ok((tool, Request { call: call.id.clone(), tool: definition.name, class: definition.class, effects, input }))
 }
@@ -124,7 +124,7 @@ pub async fn run(tool: Arc<dyn Tool>, permit: Permit, context: &Context) -> Outp
     let mut output = tool.run(permit, context).await.unwrap_or_else(|error| Output::failure(describe(&input, &error)));
     output.text = context.redactor.mask(output.text);
     if output.text.len() > MAX_RESULT_BYTES {
-        let mut capture = capture::Capture::new(&context.places.output);
+        let mut capture = capture::Capture::new(&context.places.output, &context.redactor);
         capture.push(output.text.as_bytes()).await;
         output.text = capture.finish().await;
     }
