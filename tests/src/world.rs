@@ -19,13 +19,23 @@ use crate::{CallResult, Dialect, Ended, Fake, Process, Program, Ran, Reply, Rpc,
 
 /// Every variable that replaces a built-in address. All of them point at a closed port, so that no test can reach a
 /// real service or a server that the developer runs.
-const ADDRESS_VARIABLES: [&str; 6] = [
+const ADDRESS_VARIABLES: [&str; 16] = [
     "ANTHROPIC_BASE_URL",
     "OPENAI_BASE_URL",
+    "GEMINI_BASE_URL",
+    "OPENROUTER_BASE_URL",
+    "GROQ_BASE_URL",
+    "TOGETHER_BASE_URL",
+    "XAI_BASE_URL",
+    "MISTRAL_BASE_URL",
+    "DEEPSEEK_BASE_URL",
+    "FIREWORKS_BASE_URL",
+    "PERPLEXITY_BASE_URL",
     "LLAMACPP_BASE_URL",
     "OLLAMA_BASE_URL",
     "LMSTUDIO_BASE_URL",
     "VLLM_BASE_URL",
+    "HF_ENDPOINT",
 ];
 
 /// Dropping a world stops its daemon, and fails the test if the model refused a request unexpectedly.
@@ -90,7 +100,7 @@ impl World {
     /// A config that names the model, followed by `more`. It ends inside `providers`, so `more` can add one.
     pub fn config_text(&self, more: &str) -> String {
         let (model, provider) = (self.model.dialect.model(), self.model.provider("${FAKE_API_KEY}"));
-        format!("default_model: fake/{model}\nproviders:\n  fake: {provider}\n{more}")
+        format!("default_model: fake/{model}\nproviders:\n  fake: {provider}\n{}", with_no_real_search(more))
     }
 
     /// Replaces the config file with [`Self::config_text`].
@@ -228,6 +238,19 @@ impl World {
     pub fn assert_session_goes_on(&self) {
         self.model.script([Reply::text("Still here.")]);
         assert_eq!(self.say("Are you there?").completed().text, "Still here.");
+    }
+}
+
+/// Points `internet.search_url` at a closed port unless it is set, so that no test can reach a real search engine.
+fn with_no_real_search(config: &str) -> String {
+    let closed = format!("search_url: \"{}\"", unreachable_url());
+    match config.split_once("internet:") {
+        _ if config.contains("search_url") => config.into(),
+        None => format!("{config}\ninternet: {{{closed}}}\n"),
+        Some((before, after)) => match after.strip_prefix(" {") {
+            Some(after) => format!("{before}internet: {{{closed}, {after}"),
+            None => format!("{before}internet:\n  {closed}{after}"),
+        },
     }
 }
 
