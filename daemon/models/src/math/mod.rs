@@ -1,0 +1,9 @@
+//! The arithmetic of a transformer on the CPU. Stored numbers are bfloat16; sums and activations are `f32`.
+
+mod kernel;
+mod matrix;
+mod pointwise;
+
+pub use kernel::{Column, PANEL, multiply};
+pub use matrix::{Matrix, Rows, padded};
+pub use pointwise::{add, gate, rms_norm, softmax};
