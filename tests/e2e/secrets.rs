@@ -22,7 +22,8 @@ fn assert_nowhere(world: &World, secret: &str) {
         world.run(command.iter().copied()).ok().printed().assert_lacks(secret);
     }
     let mut copies = world.stored_copies(secret);
-    copies.retain(|path| *path != world.config_path());
+    // A checkpoint is a copy of the person's own file, which undo could not restore if it were masked.
+    copies.retain(|path| *path != world.config_path() && !path.starts_with(world.data.join("undo")));
     assert_eq!(copies, [""; 0].map(PathBuf::from));
 }
 
