@@ -1,0 +1,75 @@
+//! What surrounds a call that touches files: the checkpoint, and the labels that pass between files and the session.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tomo_protocol::text;
+
+use super::Turn;
+use crate::gate::Permit;
+use crate::ledger::LedgerError;
+use crate::model::{Effect, Exposure, Labels};
+use crate::provenance::{self, Source};
+use crate::tools::{self, Output, Tool};
+
+/// A command's processes that are still there this long after its shell were left running.
+const LINGER: Duration = Duration::from_millis(100);
+
+impl Turn {
+    /// Runs a call for a session that has `labels`. Returns its output and the labels that this brings.
+    pub(super) async fn run_tracked(
+        &self,
+        tool: Arc<dyn Tool>,
+        permit: Permit,
+        labels: Labels,
+    ) -> Result<(Output, Labels), LedgerError> {
+        let (mut labels, mut read) = (labels.with(permit.brings()), Vec::<PathBuf>::new());
+        for effect in permit.effects() {
+            match effect {
+                Effect::Read(path) => read.push(path.clone()),
+                // Nobody can know what a command reads.
+                Effect::Run(_) => read.push(self.caller.places.project.clone()),
+                _ => {}
+            }
+        }
+        let runs = permit.effects().iter().any(|effect| matches!(effect, Effect::Run(_)));
+        if runs {
+            labels = self.take_on(&read, labels).await?;
+        }
+        let thread = Arc::downgrade(&tool);
+        let changes = self.changes.before(&permit, thread, labels.untrusted).await?;
+        let output = tools::run(tool, permit, &self.tools).await;
+        if changes {
+            let patience = if runs { LINGER } else { Duration::ZERO };
+            self.changes.after(self.tools.jobs.is_idle_within(patience).await).await;
+        }
+        Ok((output, self.take_on(&read, labels).await?))
+    }
+
+    /// `labels`, with those that the files at or under `paths` carry.
+    pub(super) async fn take_on(&self, paths: &[PathBuf], mut labels: Labels) -> Result<Labels, LedgerError> {
+        for path in paths {
+            if let Some(source) = provenance::source(&self.services.ledger, path, labels.untrusted).await? {
+                labels.untrusted = source.exposure;
+                self.notice(self.why_labelled(&source))?;
+            }
+        }
+        Ok(labels)
+    }
+
+    fn why_labelled(&self, Source { path, exposure, is_changing }: &Source) -> String {
+        let name = text::one_line(&self.caller.places.show(path), 200);
+        let origin = match exposure {
+            Exposure::Foreign => "text that others wrote",
+            _ => "the output of a command with network access",
+        };
+        let why = match is_changing {
+            true => format!("a session that has seen {origin} may be changing `{name}`"),
+            false => {
+                format!("`{name}` was written under the influence of {origin}; your own edit or commit clears a file")
+            }
+        };
+        format!("this session is now labelled untrusted: {why}")
+    }
+}
