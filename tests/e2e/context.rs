@@ -8,7 +8,7 @@ fn the_first_request_is_small_and_offers_the_tools() {
         world.model.script([Reply::text("Hello!")]);
         world.run(["-p", "Hi!"]).ok();
         let request = world.model.last();
-        for tool in ["bash", "read", "grep", "write", "edit", "plan"] {
+        for tool in ["bash", "read", "grep", "write", "edit", "web_fetch", "web_search", "plan"] {
             assert!(request.tools.iter().any(|name| name == tool), "{tool} is not among {:?}", request.tools);
         }
         assert!(!request.system.is_empty() && request.bytes <= 4000, "{} bytes", request.bytes);

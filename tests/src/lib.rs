@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 pub mod crashes;
+mod engines;
 mod expect;
 pub mod fake;
 pub mod images;
@@ -13,10 +14,12 @@ mod locate;
 mod process;
 mod rpc;
 mod run;
+mod site;
 mod sys;
 mod turn;
 mod world;
 
+pub use engines::{BRAVE_KEY, Engine, SearchEngine, brave_error};
 pub use expect::{Expect, PATIENCE, wait_for, wait_until};
 pub use fake::{Dialect, Fake, Latch, Part, Reply, Request};
 pub use locate::{binary, files_under, installed};
@@ -25,5 +28,6 @@ pub use process::Process;
 pub use rpc::{Fault, Rpc, code};
 pub use run::{Program, Ran, Running};
 pub use serde_json::{Value, json};
+pub use site::{Page, Site, Visit};
 pub use turn::{CallResult, Ended, Turn};
 pub use world::World;

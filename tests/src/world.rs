@@ -246,7 +246,7 @@ fn with_no_real_search(config: &str) -> String {
     let closed = format!("search_url: \"{}\"", unreachable_url());
     match config.split_once("internet:") {
         _ if config.contains("search_url") => config.into(),
-        None => format!("{config}\ninternet: {{{closed}}}\n"),
+        None => config.lines().chain([&*format!("internet: {{{closed}}}")]).flat_map(|line| [line, "\n"]).collect(),
         Some((before, after)) => match after.strip_prefix(" {") {
             Some(after) => format!("{before}internet: {{{closed}, {after}"),
             None => format!("{before}internet:\n  {closed}{after}"),

@@ -6,6 +6,7 @@ mod edit;
 mod grep;
 mod plan;
 mod read;
+mod web;
 mod write;
 
 use std::io;
@@ -31,11 +32,12 @@ pub struct Context {
     pub redactor: Arc<Redactor>,
     pub net: Arc<Net>,
     pub jobs: Jobs,
+    pages: web::Pages,
 }
 
 impl Context {
     pub fn new(places: Arc<Places>, env: Env, credential: Secret, redactor: Arc<Redactor>, net: Arc<Net>) -> Self {
-        Self { places, env, credential, redactor, net, jobs: Jobs::default() }
+        Self { places, env, credential, redactor, net, jobs: Jobs::default(), pages: web::Pages::default() }
     }
 }
 
@@ -73,7 +75,8 @@ struct Definition {
     parse: fn(&str) -> Result<Arc<dyn Tool>, String>,
 }
 
-const TOOLS: [&Definition; 6] = [&bash::BASH, &read::READ, &grep::GREP, &write::WRITE, &edit::EDIT, &plan::PLAN];
+const TOOLS: [&Definition; 8] =
+    [&bash::BASH, &read::READ, &grep::GREP, &write::WRITE, &edit::EDIT, &web::WEB_FETCH, &web::WEB_SEARCH, &plan::PLAN];
 
 pub fn specs() -> Vec<ToolSpec> {
     let spec = |tool: &Definition| ToolSpec {
