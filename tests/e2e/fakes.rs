@@ -2,7 +2,7 @@
 
 use std::io::read_to_string;
 
-use tomo_tests::fake::{KEY, Reasoning};
+use tomo_tests::fake::{KEY, Vendor};
 use tomo_tests::images::{GIF, PNG, WIDE_PNG};
 use tomo_tests::*;
 
@@ -204,10 +204,73 @@ fn chat_completions_refuses_each_broken_rule() {
     probe.fake.quirks(|quirks| (quirks.window, quirks.refuses_images) = (Some(10), true));
     probe.refuses(&probe.with("/messages/0/content/-", image(PNG)), "only supported by certain models");
     probe.refuses(&probe.good, "context_length_exceeded");
-    probe.fake.quirks(|quirks| quirks.reasoning = Some(Reasoning::Content));
+    probe.fake.quirks(|quirks| quirks.vendor = Some(Vendor::Mistral));
+    probe.refuses(&probe.good, "Extra inputs");
+    probe.fake.quirks(|quirks| quirks.vendor = Some(Vendor::OpenRouter));
+    probe.refuses(&probe.with("/messages/1/reasoning_details", json!([])), "bound to a different conversation");
+    probe.fake.quirks(|quirks| quirks.vendor = Some(Vendor::DeepSeek));
     probe.refuses(&probe.with("/messages/1/reasoning_content", json!("Altered.")), "must be passed back");
-    probe.fake.quirks(|quirks| quirks.reasoning = Some(Reasoning::ThoughtSignature));
+    probe.fake.quirks(|quirks| quirks.vendor = Some(Vendor::Gemini));
     probe.refuses(&probe.good, "missing a thought_signature");
+}
+
+#[test]
+fn responses_refuses_each_broken_rule() {
+    let good = json!({
+        "model": "gpt-6.2-sol", "stream": true, "store": false,
+        "tools": [{"type": "function", "name": "read", "parameters": {"type": "object"}, "strict": false}],
+        "input": [{"role": "user", "content": [{"type": "input_text", "text": "Look."}]}],
+    });
+    let mut probe = Probe::new(Dialect::Responses, format!("authorization: Bearer {KEY}\r\n"), good);
+    probe.fake.script([Reply::call("read", json!({})).with_id("t1").thinking("Hm.")]);
+    let last: Value = serde_json::from_str(probe.accepts(&probe.good).rsplit("data: ").next().unwrap()).unwrap();
+    let [reasoning, call] = [0, 1].map(|index| last["response"]["output"][index].clone());
+    let answer = json!({"type": "function_call_output", "call_id": "t1", "output": "Nothing."});
+    for item in [reasoning, call.clone(), answer] {
+        probe.good = probe.with("/input/-", item);
+    }
+    probe.accepts(&probe.good);
+    let said = json!({"role": "user", "content": "Hello?"});
+    for (pointer, value, message) in [
+        ("/messages", json!([]), "Unknown parameter"),
+        ("/tools/0", json!({"type": "function", "function": {"name": "read"}}), "tools[0].name"),
+        ("/tools/0/strict", Value::Null, "additionalProperties"),
+        ("/input/0/content/0/type", json!("text"), "Invalid value"),
+        ("/input/0/role", json!("assistant"), "Invalid value"),
+        ("/input/1/encrypted_content", json!("gAAAAB"), "could not be verified"),
+        ("/input/1", said.clone(), "without its required 'reasoning' item"),
+        ("/input/2", said.clone(), "without its required following item"),
+        ("/input/2/id", json!("t1"), "begins with 'fc_'"),
+        ("/input/3/call_id", call["id"].clone(), "No tool call found"),
+        ("/input/3", said, "No tool output found"),
+        ("/input/-", call, "Duplicate item"),
+    ] {
+        probe.refuses(&probe.with(pointer, value), message);
+    }
+    probe.refuses_with(&probe.headers, &probe.with("/input/1/encrypted_content", Value::Null), 404, "not persisted");
+    probe.refuses_with(&probe.headers, &probe.with("/store", json!(true)), 501, "would have kept");
+}
+
+#[test]
+fn ollama_drops_what_does_not_fit_unless_it_is_told_otherwise() {
+    let said = |text: &str| json!({"role": "user", "content": text});
+    let messages = [said("First."), said(&"long ".repeat(4000)), said("Last.")];
+    let good = json!({"model": "small", "stream": true, "messages": messages});
+    let probe = Probe::new(Dialect::Ollama, format!("authorization: Bearer {KEY}\r\n"), good);
+    assert_eq!(probe.fake.last().user_texts(), ["Last."]);
+    probe.accepts(&probe.with("/options", json!({"num_ctx": 8192})));
+    assert_eq!(probe.fake.last().user_texts().len(), 3);
+
+    probe.fake.quirks(|quirks| quirks.refuses_tools = true);
+    for (pointer, value, message) in [
+        ("/truncate", json!(false), "longer than the context length"),
+        ("/tools", json!([{"type": "function", "function": {"name": "read"}}]), "does not support tools"),
+        ("/messages/0/content", json!([]), "cannot unmarshal array"),
+        ("/messages/0/tool_calls", json!([{"function": {"arguments": "{}"}}]), "cannot unmarshal string"),
+        ("/messages/0/images", json!([format!("data:image/png;base64,{PNG}")]), "illegal base64"),
+    ] {
+        probe.refuses(&probe.with(pointer, value), message);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Finding a model, its errors, and the state that it wants back.
 
-use tomo_tests::fake::{KEY, Reasoning, unreachable_url};
+use tomo_tests::fake::{KEY, Vendor, unreachable_url};
 use tomo_tests::*;
 
 #[test]
@@ -73,10 +73,10 @@ fn a_server_that_is_down_is_named() {
 
 #[test]
 fn opaque_reasoning_goes_back_to_its_own_provider_across_a_restart_and_to_no_other() {
-    for reasoning in [Reasoning::Content, Reasoning::ThoughtSignature] {
+    for reasoning in [Vendor::DeepSeek, Vendor::Gemini] {
         let (other, world) = (Fake::new(Dialect::OpenAi), World::new());
         world.configure(&format!("  other: {}\n", other.provider(KEY)));
-        world.model.quirks(|quirks| quirks.reasoning = Some(reasoning));
+        world.model.quirks(|quirks| quirks.vendor = Some(reasoning));
         let round = Reply::call("read", json!({"path": "."})).and_call("grep", json!({}));
         world.model.script([round, Reply::text("Nothing here.")]);
         let ended = world.say("Look.").completed();

@@ -67,8 +67,13 @@ impl World {
         world
     }
 
-    /// One world for each dialect, in turn.
+    /// One world for each of the two dialects that differ most, in turn.
     pub fn each_dialect() -> impl Iterator<Item = Self> {
+        Self::all_dialects().take(2)
+    }
+
+    /// One world for each of the four, for what passes through a dialect's own code.
+    pub fn all_dialects() -> impl Iterator<Item = Self> {
         Dialect::ALL.into_iter().inspect(|dialect| println!("speaking {dialect:?}")).map(Self::speaking)
     }
 
@@ -105,9 +110,19 @@ impl World {
 
     /// Replaces the config file with [`Self::config_text`].
     pub fn configure(&self, more: &str) {
+        self.replace_config(&self.config_text(more));
+    }
+
+    /// Replaces the config file with one that gives the model's provider these settings, followed by `more`.
+    pub fn configure_model(&self, settings: &str, more: &str) {
+        let [usual, wanted] = ["retries: 0", settings].map(|it| self.model.provider_with("${FAKE_API_KEY}", it));
+        self.replace_config(&self.config_text(more).replacen(&usual, &wanted, 1));
+    }
+
+    fn replace_config(&self, text: &str) {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.data).unwrap();
         let file = tempfile::NamedTempFile::new_in(&self.home).unwrap();
-        fs::write(&file, self.config_text(more)).unwrap();
+        fs::write(&file, text).unwrap();
         file.persist(self.config_path()).unwrap();
     }
 

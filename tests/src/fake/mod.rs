@@ -1,10 +1,12 @@
 //! Model servers that follow a script, record what they are sent, and refuse what the real services refuse.
 
 mod anthropic;
+mod ollama;
 mod openai;
 mod refusal;
 mod reply;
 mod request;
+mod responses;
 mod server;
 
 use std::collections::VecDeque;
@@ -14,6 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use hyper::HeaderMap;
+pub use openai::Vendor;
 pub use refusal::Refusal;
 pub use reply::{Latch, Reply};
 pub use request::{Part, Request};
@@ -31,10 +34,14 @@ pub enum Dialect {
     OpenAi,
     /// Messages.
     Anthropic,
+    /// OpenAI's newer API.
+    Responses,
+    /// Ollama's own API.
+    Ollama,
 }
 
 impl Dialect {
-    pub const ALL: [Self; 2] = [Self::OpenAi, Self::Anthropic];
+    pub const ALL: [Self; 4] = [Self::OpenAi, Self::Anthropic, Self::Responses, Self::Ollama];
 
     /// The first model in its list.
     pub fn model(self) -> &'static str {
@@ -45,6 +52,8 @@ impl Dialect {
         match self {
             Self::OpenAi => &openai::OpenAi,
             Self::Anthropic => &anthropic::Anthropic,
+            Self::Responses => &responses::Responses,
+            Self::Ollama => &ollama::Ollama,
         }
     }
 }
@@ -55,13 +64,27 @@ trait Service: Sync {
     fn config(&self) -> (&'static str, &'static str);
     fn chat_path(&self) -> &'static str;
     fn models(&self) -> &'static [&'static str];
-    fn list_models(&self, query: &str) -> Value;
+    /// The answer at any path other than the one for replies, if there is such a path.
+    fn describe(&self, asked: &Asked, quirks: &Quirks) -> Option<Result<Value, Refusal>>;
     fn authorize(&self, headers: &HeaderMap, quirks: &Quirks) -> Result<(), Refusal>;
     fn check(&self, headers: &HeaderMap, request: &Request, quirks: &Quirks) -> Result<(), Refusal>;
-    fn read(&self, body: Value, bytes: usize) -> Request;
-    fn error_body(&self, refusal: &Refusal) -> Value;
-    fn error_event(&self, refusal: &Refusal) -> String;
+    /// Fills in what the model would see of the request's body.
+    fn read(&self, request: &mut Request, quirks: &Quirks);
+    fn error_body(&self, refusal: &Refusal, quirks: &Quirks) -> Value;
+    fn error_event(&self, refusal: &Refusal, quirks: &Quirks) -> String;
     fn stream(&self, request: &Request, reply: &Reply, quirks: &Quirks) -> reply::Frames;
+
+    fn stream_type(&self) -> &'static str {
+        "text/event-stream; charset=utf-8"
+    }
+}
+
+/// A request for something other than a reply.
+struct Asked<'a> {
+    /// The method and the path, such as `GET /v1/models`.
+    line: &'a str,
+    query: &'a str,
+    body: &'a Value,
 }
 
 /// Ways in which a server or model differs from the usual one.
@@ -72,20 +95,19 @@ pub struct Quirks {
     /// The context window, in tokens of four bytes.
     pub window: Option<usize>,
     pub refuses_images: bool,
-    /// Chat Completions only: what it sends with tool calls and insists on getting back.
-    pub reasoning: Option<Reasoning>,
+    pub refuses_tools: bool,
+    /// Does not name its window when it refuses a request for its length.
+    pub hides_window: bool,
+    /// Reports a request's true size. Otherwise every request counts as 130 tokens.
+    pub counts_tokens: bool,
+    /// Chat Completions only: answers to any model's name.
+    pub serves_any_model: bool,
+    /// Chat Completions only: whose imitation of it this is.
+    pub vendor: Option<Vendor>,
     /// Sends each reply in one write, which is the fastest that a server can be.
     pub one_write: bool,
     /// Records only the latest request, for long runs.
     pub forgetful: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reasoning {
-    /// DeepSeek's and Kimi's `reasoning_content`.
-    Content,
-    /// Gemini's `extra_content.google.thought_signature`.
-    ThoughtSignature,
 }
 
 type Answerer = Box<dyn FnMut(&Request) -> Reply + Send>;
@@ -99,6 +121,10 @@ struct State {
     refusals: Vec<Refusal>,
     listings: usize,
     hang_ups: usize,
+    connections: usize,
+    /// How many replies are being held back by [`Reply::after`], and the most that ever were.
+    delayed: usize,
+    most_delayed: usize,
 }
 
 #[derive(Clone, Default)]
@@ -120,7 +146,7 @@ pub struct Fake {
 impl Fake {
     pub fn new(dialect: Dialect) -> Self {
         let state = Shared::default();
-        Self { dialect, server: server::Server::start(dialect.service(), state.clone()), state }
+        Self { dialect, server: server::Server::start(dialect, state.clone()), state }
     }
 
     /// Queues replies, one for each request that passes the rules.
@@ -163,11 +189,13 @@ impl Fake {
 
     /// Its entry under `providers` in a config, on one line.
     pub fn provider(&self, key: &str) -> String {
-        format!(
-            r#"{{type: {}, base_url: "{}", api_key: "{key}", retries: 0}}"#,
-            self.dialect.service().config().0,
-            self.base_url()
-        )
+        self.provider_with(key, "retries: 0")
+    }
+
+    /// The same, with these settings in place of the one that turns retries off.
+    pub fn provider_with(&self, key: &str, settings: &str) -> String {
+        let (kind, url) = (self.dialect.service().config().0, self.base_url());
+        format!(r#"{{type: {kind}, base_url: "{url}", api_key: "{key}", {settings}}}"#)
     }
 
     /// The requests for a reply that it accepted, in order.
@@ -193,6 +221,16 @@ impl Fake {
     /// How often its models were listed.
     pub fn listings(&self) -> usize {
         self.state.lock().listings
+    }
+
+    /// How many connections it has accepted.
+    pub fn connections(&self) -> usize {
+        self.state.lock().connections
+    }
+
+    /// The most replies that were ever held back by [`Reply::after`] at one moment.
+    pub fn most_at_once(&self) -> usize {
+        self.state.lock().most_delayed
     }
 
     /// How many paused streams the other side has closed.

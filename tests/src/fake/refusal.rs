@@ -22,6 +22,12 @@ impl Refusal {
     }
 }
 
+/// The refusal of a model that does not exist, unless it is among these.
+pub(super) fn known_model(model: &str, known: &[&str]) -> Checked {
+    let unknown = || Refusal::new(404, format!("The model `{model}` does not exist.")).coded("model_not_found");
+    known.contains(&model).then_some(()).ok_or_else(unknown)
+}
+
 /// Returns a 400 with this message unless the condition holds.
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {

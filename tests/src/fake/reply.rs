@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
-use super::Refusal;
+use super::{Quirks, Refusal, Request};
 
 #[derive(Debug, Clone, Default)]
 #[must_use]
@@ -19,6 +20,8 @@ pub struct Reply {
     pub(super) ending: Ending,
     pub(super) bytewise: bool,
     pub(super) delay: Duration,
+    pub(super) gap: Duration,
+    pub(super) headers: Vec<(&'static str, String)>,
 }
 
 #[derive(Debug, Clone)]
@@ -34,6 +37,7 @@ pub(super) enum Finish {
     Stop,
     Calls,
     Length,
+    Filtered,
 }
 
 #[derive(Debug, Clone)]
@@ -53,7 +57,27 @@ pub(super) enum Ending {
     Error(Refusal),
 }
 
-/// A reply as server-sent events.
+/// The tokens that a reply reports. The kinds of input do not overlap, and reasoning lies inside the output.
+pub(super) struct Counts {
+    pub input: usize,
+    pub cache_read: usize,
+    pub cache_write: usize,
+    pub output: usize,
+    pub reasoning: usize,
+}
+
+impl Counts {
+    pub fn of(request: &Request, reply: &Reply, quirks: &Quirks) -> Self {
+        let input = if quirks.counts_tokens { request.tokens().saturating_sub(30) } else { 100 };
+        Self { input, cache_read: 20, cache_write: 10, output: 7, reasoning: reply.thinking.as_ref().map_or(0, |_| 3) }
+    }
+
+    pub fn prompt(&self) -> usize {
+        self.input + self.cache_read + self.cache_write
+    }
+}
+
+/// A reply as the events or lines of a stream.
 pub(super) struct Frames {
     pub content: Vec<String>,
     pub closing: Vec<String>,
@@ -77,6 +101,16 @@ impl Reply {
         Self { instead: Some(Instead::Error(Refusal::new(status, message))), ..Self::default() }
     }
 
+    /// The same, with the service's own name for the error.
+    pub fn coded_error(status: u16, code: &'static str, message: &str) -> Self {
+        Self { instead: Some(Instead::Error(Refusal::new(status, message).coded(code))), ..Self::default() }
+    }
+
+    pub fn with_header(mut self, name: &'static str, value: &str) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
     /// Exactly these bytes.
     pub fn raw(status: u16, content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
         Self { instead: Some(Instead::Raw { status, content_type, body: body.into() }), ..Self::default() }
@@ -97,7 +131,7 @@ impl Reply {
         self
     }
 
-    /// Begins with a signed thinking block, on Anthropic.
+    /// Begins with reasoning, in the form that the service has for it.
     pub fn thinking(self, thought: &str) -> Self {
         Self { thinking: Some(thought.into()), ..self }
     }
@@ -114,6 +148,16 @@ impl Reply {
 
     pub fn at_output_limit(self) -> Self {
         Self { finish: Some(Finish::Length), ..self }
+    }
+
+    /// Ends as a reply does that the service withholds.
+    pub fn filtered(self) -> Self {
+        Self { finish: Some(Finish::Filtered), ..self }
+    }
+
+    /// Waits this long before each event of its content.
+    pub fn dripping(self, gap: Duration) -> Self {
+        Self { gap, ..self }
     }
 
     /// Sends its content, and ends only once the latch opens.
@@ -167,6 +211,11 @@ impl Latch {
     pub(super) async fn opened(&self) {
         self.0.subscribe().wait_for(|open| *open).await.unwrap();
     }
+}
+
+/// What a fake seals its opaque data with.
+pub(super) fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(bytes)[..8])
 }
 
 /// Splits text as a tokenizer might, but into at most a few hundred pieces.

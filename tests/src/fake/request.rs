@@ -1,11 +1,15 @@
 //! What a model was sent, in the same form for every dialect.
 
+use bytes::Bytes;
 use serde_json::Value;
 
 use super::refusal::{items, text};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Request {
+    /// The path, or the whole URL if the fake was taken for a proxy.
+    pub target: String,
+    pub raw: Bytes,
     /// The JSON as it came.
     pub body: Value,
     pub bytes: usize,
@@ -75,6 +79,11 @@ impl Request {
         for (before, now) in earlier.prefix.iter().zip(&self.prefix) {
             assert_eq!(before, now, "a part of the prompt was rewritten");
         }
+    }
+
+    /// Whether its bytes begin with all of an earlier request's, up to the brackets that close that one's messages.
+    pub fn extends_bytes(&self, earlier: &[u8]) -> bool {
+        earlier.strip_suffix(b"]}").is_some_and(|open| self.raw.starts_with(open))
     }
 
     fn texts(&self, pick: impl Fn(&Part) -> Option<&String>) -> Vec<&str> {

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Either, Full};
+use hyper::Response;
 use hyper::body::{Frame, Incoming};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Response};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::net::TcpSocket;
@@ -22,10 +22,9 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::refusal::require;
 use super::reply::{Ending, Frames, Instead};
-use super::{Refusal, Reply, Service, Shared};
+use super::{Asked, Dialect, Quirks, Refusal, Reply, Request, Service, Shared};
 
 const MAX_REQUEST_BYTES: usize = 32_000_000;
-const EVENTS: &str = "text/event-stream; charset=utf-8";
 
 type Answer = Response<Either<Full<Bytes>, Paced>>;
 
@@ -48,7 +47,7 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub fn start(service: &'static dyn Service, state: Shared) -> Self {
+    pub fn start(dialect: Dialect, state: Shared) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let listener = runtime.block_on(async { bound_socket().listen(4096) }).unwrap();
         let address = listener.local_addr().unwrap();
@@ -56,8 +55,9 @@ impl Server {
             loop {
                 let (stream, _) = listener.accept().await.unwrap();
                 stream.set_nodelay(true).ok();
+                state.lock().connections += 1;
                 let state = state.clone();
-                let handler = service_fn(move |request| handle(service, state.clone(), request));
+                let handler = service_fn(move |request| handle(dialect, state.clone(), request));
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), handler));
             }
         });
@@ -67,33 +67,48 @@ impl Server {
     }
 }
 
-async fn handle(service: &dyn Service, state: Shared, request: hyper::Request<Incoming>) -> hyper::Result<Answer> {
+async fn handle(dialect: Dialect, state: Shared, request: hyper::Request<Incoming>) -> hyper::Result<Answer> {
     let (head, body) = request.into_parts();
-    let body = body.collect().await?.to_bytes();
-    Ok(route(service, &state, &head, &body).await.unwrap_or_else(|refusal| {
-        let answer = error(service, &refusal);
+    let (body, quirks) = (body.collect().await?.to_bytes(), state.lock().quirks);
+    // OpenAI itself has both of its APIs at one address.
+    let is_responses = dialect == Dialect::OpenAi && quirks.vendor.is_none() && head.uri.path() == "/v1/responses";
+    let service = if is_responses { Dialect::Responses } else { dialect }.service();
+    Ok(route(service, &state, quirks, &head, body).await.unwrap_or_else(|refusal| {
+        let answer = error(service, &refusal, &quirks);
         state.lock().refusals.push(refusal);
         answer
     }))
 }
 
-async fn route(service: &dyn Service, state: &Shared, head: &Parts, body: &[u8]) -> Result<Answer, Refusal> {
-    let quirks = state.lock().quirks;
-    service.authorize(&head.headers, &quirks)?;
-    if (&head.method, head.uri.path()) == (&Method::GET, "/v1/models") {
-        state.lock().listings += 1;
-        return Ok(whole(200, "application/json", service.list_models(head.uri.query().unwrap_or("")).to_string()));
+async fn route(
+    service: &dyn Service,
+    state: &Shared,
+    quirks: Quirks,
+    head: &Parts,
+    body: Bytes,
+) -> Result<Answer, Refusal> {
+    // OpenRouter's list of models is public.
+    if quirks.vendor != Some(super::Vendor::OpenRouter) || head.uri.path() != "/v1/models" {
+        service.authorize(&head.headers, &quirks)?;
     }
-    if (&head.method, head.uri.path()) != (&Method::POST, service.chat_path()) {
-        return Err(Refusal::new(404, format!("Invalid URL ({} {})", head.method, head.uri.path())));
+    let line = format!("{} {}", head.method, head.uri.path());
+    let parsed: Value = serde_json::from_slice(&body).unwrap_or_default();
+    if line.strip_prefix("POST ") != Some(service.chat_path()) {
+        let asked = Asked { line: &line, query: head.uri.query().unwrap_or(""), body: &parsed };
+        let described =
+            service.describe(&asked, &quirks).ok_or_else(|| Refusal::new(404, format!("Invalid URL ({line})")))??;
+        state.lock().listings += usize::from(matches!(head.uri.path(), "/v1/models" | "/api/tags"));
+        return Ok(whole(200, "application/json", described.to_string()));
     }
     if body.len() > MAX_REQUEST_BYTES {
         return Err(Refusal::new(413, "Request exceeds the maximum size"));
     }
     let is_json = head.headers.get("content-type").is_some_and(|it| it.as_bytes().starts_with(b"application/json"));
-    let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
     require!(is_json && parsed.is_object(), "The request body is not valid JSON");
-    let request = Arc::new(service.read(parsed, body.len()));
+    let mut request =
+        Request { target: head.uri.to_string(), body: parsed, bytes: body.len(), raw: body, ..Request::default() };
+    service.read(&mut request, &quirks);
+    let request = Arc::new(request);
     service.check(&head.headers, &request, &quirks)?;
     if request.body["stream"] != true {
         return Err(Refusal::new(501, "This fake only streams"));
@@ -108,29 +123,40 @@ async fn route(service: &dyn Service, state: &Shared, head: &Parts, body: &[u8])
         reply.ok_or_else(|| Refusal::new(500, format!("The script has no reply to {:?}", request.parts.last())))?
     };
     if !reply.delay.is_zero() {
+        {
+            let mut state = state.lock();
+            state.delayed += 1;
+            state.most_delayed = state.most_delayed.max(state.delayed);
+        }
         tokio::time::sleep(reply.delay).await;
+        state.lock().delayed -= 1;
     }
-    Ok(match &reply.instead {
-        Some(Instead::Error(refusal)) => error(service, refusal),
+    let headers = reply.headers.clone();
+    let mut response = match &reply.instead {
+        Some(Instead::Error(refusal)) => error(service, refusal, &quirks),
         Some(Instead::Raw { status, content_type, body }) => whole(*status, content_type, body.clone()),
         None => {
             let mut frames = service.stream(&request, &reply, &quirks);
             if let Ending::Error(refusal) = &reply.ending {
-                frames.closing = vec![service.error_event(refusal)];
+                frames.closing = vec![service.error_event(refusal, &quirks)];
             }
             if quirks.one_write {
-                whole(200, EVENTS, frames.content.concat() + &frames.closing.concat())
+                whole(200, service.stream_type(), frames.content.concat() + &frames.closing.concat())
             } else {
                 let (sender, receiver) = mpsc::channel(1);
                 tokio::spawn(pace(frames, reply, sender, state.clone()));
-                answer(200, EVENTS, Either::Right(Paced(receiver)))
+                answer(200, service.stream_type(), Either::Right(Paced(receiver)))
             }
         }
-    })
+    };
+    for (name, value) in headers {
+        response.headers_mut().insert(name, value.parse().unwrap());
+    }
+    Ok(response)
 }
 
-fn error(service: &dyn Service, refusal: &Refusal) -> Answer {
-    whole(refusal.status, "application/json", service.error_body(refusal).to_string())
+fn error(service: &dyn Service, refusal: &Refusal, quirks: &Quirks) -> Answer {
+    whole(refusal.status, "application/json", service.error_body(refusal, quirks).to_string())
 }
 
 fn whole(status: u16, content_type: &str, body: impl Into<Bytes>) -> Answer {
@@ -151,7 +177,12 @@ async fn pace(frames: Frames, reply: Reply, sender: mpsc::Sender<Chunk>, state: 
             }
         }
     };
-    send(frames.content).await;
+    for frame in frames.content {
+        if !reply.gap.is_zero() {
+            tokio::time::sleep(reply.gap).await;
+        }
+        send(vec![frame]).await;
+    }
     match &reply.ending {
         Ending::Whole | Ending::Error(_) => send(frames.closing).await,
         Ending::Paused(latch) => tokio::select! {

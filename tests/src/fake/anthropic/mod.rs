@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::refusal::{Checked, items, require, text};
 use super::reply::Frames;
 use super::request::content_text;
-use super::{KEY, Part, Quirks, Refusal, Reply, Request, Service};
+use super::{Asked, KEY, Part, Quirks, Refusal, Reply, Request, Service};
 
 const VERSIONS: [&str; 2] = ["2023-06-01", "2026-10-21"];
 
@@ -30,8 +30,8 @@ impl Service for Anthropic {
         &["claude-fable-5-1", "claude-fable-5", "claude-opus-5-5", "claude-sonnet-5-5", "claude-haiku-4-5"]
     }
 
-    fn list_models(&self, query: &str) -> Value {
-        let parameter = |name| query.split('&').find_map(|pair| pair.strip_prefix(name));
+    fn describe(&self, asked: &Asked, _quirks: &Quirks) -> Option<Result<Value, Refusal>> {
+        let parameter = |name| asked.query.split('&').find_map(|pair| pair.strip_prefix(name));
         let after = self.models().iter().position(|id| Some(*id) == parameter("after_id="));
         let rest = &self.models()[after.map_or(0, |index| index + 1)..];
         let page = &rest[..rest.len().min(parameter("limit=").and_then(|limit| limit.parse().ok()).unwrap_or(20))];
@@ -42,7 +42,8 @@ impl Service for Anthropic {
             })
         };
         let data: Value = page.iter().map(entry).collect();
-        json!({"data": data, "has_more": page.len() < rest.len(), "first_id": page.first(), "last_id": page.last()})
+        let list = json!({"data": data, "has_more": page.len() < rest.len(), "first_id": page.first(), "last_id": page.last()});
+        (asked.line == "GET /v1/models").then_some(Ok(list))
     }
 
     fn authorize(&self, headers: &HeaderMap, quirks: &Quirks) -> Checked {
@@ -66,7 +67,8 @@ impl Service for Anthropic {
         thinking::check(headers, request)
     }
 
-    fn read(&self, body: Value, bytes: usize) -> Request {
+    fn read(&self, request: &mut Request, _quirks: &Quirks) {
+        let body = &request.body;
         let mut tools = items(&body["tools"]).to_vec();
         let names = tools.iter().map(|tool| text(&tool["name"]).into()).collect();
         tools.sort_by_key(|tool| tool["name"].to_string());
@@ -79,10 +81,11 @@ impl Service for Anthropic {
                 prefix.push(json!({"role": message["role"], "block": unmarked(block)}));
             }
         }
-        Request { system: content_text(&body["system"]), body, bytes, tools: names, parts, prefix }
+        request.system = content_text(&body["system"]);
+        (request.tools, request.parts, request.prefix) = (names, parts, prefix);
     }
 
-    fn error_body(&self, refusal: &Refusal) -> Value {
+    fn error_body(&self, refusal: &Refusal, _quirks: &Quirks) -> Value {
         let kind = match refusal.status {
             400 => "invalid_request_error",
             401 => "authentication_error",
@@ -101,12 +104,12 @@ impl Service for Anthropic {
         json!({"type": "error", "error": error, "request_id": "req_1"})
     }
 
-    fn error_event(&self, refusal: &Refusal) -> String {
-        stream::event(self.error_body(refusal))
+    fn error_event(&self, refusal: &Refusal, quirks: &Quirks) -> String {
+        stream::event(self.error_body(refusal, quirks))
     }
 
-    fn stream(&self, request: &Request, reply: &Reply, _quirks: &Quirks) -> Frames {
-        stream::frames(request, reply)
+    fn stream(&self, request: &Request, reply: &Reply, quirks: &Quirks) -> Frames {
+        stream::frames(request, reply, quirks)
     }
 }
 

@@ -33,6 +33,7 @@ pub fn check(request: &Request, quirks: &Quirks) -> Checked {
     }
     check_markers(cacheable.iter().chain([body]).filter_map(|it| it.get("cache_control")).collect())?;
     let window = quirks.window.unwrap_or(usize::MAX);
+    require!(request.tokens() <= window || !quirks.hides_window, "prompt is too long");
     require!(request.tokens() <= window, "prompt is too long: {} tokens > {window} maximum", request.tokens());
     Ok(())
 }

@@ -4,16 +4,18 @@ use serde_json::{Value, json};
 
 use super::thinking;
 use crate::fake::refusal::text;
-use crate::fake::reply::{Finish, Frames, fragments};
-use crate::fake::{Reply, Request};
+use crate::fake::reply::{Counts, Finish, Frames, fragments};
+use crate::fake::{Quirks, Reply, Request};
 
 pub fn event(data: Value) -> String {
     format!("event: {}\ndata: {data}\n\n", text(&data["type"]))
 }
 
-pub fn frames(request: &Request, reply: &Reply) -> Frames {
+pub fn frames(request: &Request, reply: &Reply, quirks: &Quirks) -> Frames {
+    let counts = Counts::of(request, reply, quirks);
     let usage = json!({
-        "input_tokens": 100, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 10, "output_tokens": 1,
+        "input_tokens": counts.input, "cache_read_input_tokens": counts.cache_read,
+        "cache_creation_input_tokens": counts.cache_write, "output_tokens": 1,
     });
     let message = json!({
         "id": "msg_1", "type": "message", "role": "assistant", "model": request.body["model"], "content": [],
@@ -31,9 +33,13 @@ pub fn frames(request: &Request, reply: &Reply) -> Frames {
         Finish::Stop => "end_turn",
         Finish::Calls => "tool_use",
         Finish::Length => "max_tokens",
+        Finish::Filtered => "refusal",
     };
     let delta = json!({"stop_reason": reason, "stop_sequence": null});
-    let usage = json!({"input_tokens": 100, "cache_read_input_tokens": null, "output_tokens": 7});
+    let usage = json!({
+        "input_tokens": counts.input, "cache_read_input_tokens": null, "output_tokens": counts.output,
+        "output_tokens_details": {"thinking_tokens": counts.reasoning},
+    });
     let closing = [json!({"type": "message_delta", "delta": delta, "usage": usage}), json!({"type": "message_stop"})];
     Frames { content: events.into_iter().map(event).collect(), closing: closing.map(event).into() }
 }

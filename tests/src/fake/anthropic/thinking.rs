@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::fake::Request;
 use crate::fake::refusal::{Checked, require, text};
+use crate::fake::reply::digest;
 
 const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
@@ -28,10 +29,6 @@ impl Binding {
     fn prompt(&self) -> String {
         digest(self.prompt.clone().finalize())
     }
-}
-
-fn digest(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(&Sha256::digest(bytes)[..8])
 }
 
 pub fn sign(request: &Request, thought: &str) -> String {

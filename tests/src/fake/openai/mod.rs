@@ -2,14 +2,19 @@
 
 mod rules;
 mod stream;
+mod vendor;
 
 use hyper::HeaderMap;
 use serde_json::{Value, json};
 
-use super::refusal::{Checked, items, text};
+use super::refusal::{Checked, items, require, text};
 use super::reply::Frames;
 use super::request::content_text;
-use super::{KEY, Part, Quirks, Refusal, Reply, Request, Service};
+use super::{Asked, KEY, Part, Quirks, Refusal, Reply, Request, Service};
+use crate::images;
+
+pub(super) use rules::{check_name, fits_window, only_fields};
+pub use vendor::Vendor;
 
 pub struct OpenAi;
 
@@ -26,9 +31,8 @@ impl Service for OpenAi {
         &["small-model", "vendor/large-model"]
     }
 
-    fn list_models(&self, _query: &str) -> Value {
-        let entry = |id| json!({"id": id, "object": "model", "created": 1_790_000_000, "owned_by": "system"});
-        json!({"object": "list", "data": self.models().iter().map(entry).collect::<Value>()})
+    fn describe(&self, asked: &Asked, quirks: &Quirks) -> Option<Result<Value, Refusal>> {
+        vendor::describe(asked.line, self.models(), quirks).map(Ok)
     }
 
     fn authorize(&self, headers: &HeaderMap, quirks: &Quirks) -> Checked {
@@ -36,6 +40,9 @@ impl Service for OpenAi {
             None if quirks.keyless => Ok(()),
             None => Err(Refusal::new(401, "You didn't provide an API key.")),
             Some(value) if value.strip_prefix("Bearer ") == Some(KEY) => Ok(()),
+            Some(_) if quirks.vendor == Some(Vendor::Gemini) => {
+                Err(Refusal::new(400, "API key not valid. Please pass a valid API key."))
+            }
             // Some servers quote the key in full, which must not get it stored.
             Some(value) => {
                 let key = value.trim_start_matches("Bearer ");
@@ -48,7 +55,8 @@ impl Service for OpenAi {
         rules::check(request, quirks)
     }
 
-    fn read(&self, body: Value, bytes: usize) -> Request {
+    fn read(&self, request: &mut Request, _quirks: &Quirks) {
+        let body = &request.body;
         let (mut system, mut parts) = (String::new(), Vec::new());
         for message in items(&body["messages"]) {
             let content = content_text(&message["content"]);
@@ -59,7 +67,7 @@ impl Service for OpenAi {
                 "user" => parts.push(Part::User(content)),
                 _ => parts.push(Part::Assistant(content)),
             }
-            let images = items(&message["content"]).iter().filter_map(inline_image);
+            let images = items(&message["content"]).iter().filter_map(|part| inline_image(&part["image_url"]["url"]));
             parts.extend(images.map(|(media_type, _)| Part::Image(media_type.into())));
             parts.extend(items(&message["tool_calls"]).iter().map(|call| Part::Call {
                 id: text(&call["id"]).into(),
@@ -69,20 +77,19 @@ impl Service for OpenAi {
         }
         let tools = items(&body["tools"]).iter().map(|tool| text(&tool["function"]["name"]).into()).collect();
         let prefix = [&body["tools"]].into_iter().chain(items(&body["messages"])).cloned().collect();
-        Request { body, bytes, system, tools, parts, prefix }
+        (request.system, request.tools, request.parts, request.prefix) = (system, tools, parts, prefix);
     }
 
-    fn error_body(&self, refusal: &Refusal) -> Value {
-        let kind = match refusal.status {
-            429 => "rate_limit_error",
-            500.. => "server_error",
-            _ => "invalid_request_error",
-        };
-        json!({"error": {"message": refusal.message, "type": kind, "param": null, "code": refusal.code}})
+    fn error_body(&self, refusal: &Refusal, quirks: &Quirks) -> Value {
+        vendor::error_body(refusal, quirks)
     }
 
-    fn error_event(&self, refusal: &Refusal) -> String {
-        format!("data: {}\n\n", self.error_body(refusal))
+    fn error_event(&self, refusal: &Refusal, quirks: &Quirks) -> String {
+        let mut chunk = self.error_body(refusal, quirks);
+        if quirks.vendor == Some(Vendor::OpenRouter) {
+            chunk["choices"] = json!([{"index": 0, "delta": {"content": ""}, "finish_reason": "error"}]);
+        }
+        format!("data: {chunk}\n\n")
     }
 
     fn stream(&self, request: &Request, reply: &Reply, quirks: &Quirks) -> Frames {
@@ -90,9 +97,23 @@ impl Service for OpenAi {
     }
 }
 
-/// The media type and the base64 of a content part that holds a data URL.
-fn inline_image(part: &Value) -> Option<(&str, &str)> {
-    part["image_url"]["url"].as_str()?.strip_prefix("data:")?.split_once(";base64,")
+pub(super) fn model_list(models: &[&str]) -> Value {
+    let entry = |id| json!({"id": id, "object": "model", "created": 1_790_000_000, "owned_by": "system"});
+    json!({"object": "list", "data": models.iter().map(entry).collect::<Value>()})
+}
+
+/// The media type and the base64 of a data URL.
+pub(super) fn inline_image(url: &Value) -> Option<(&str, &str)> {
+    url.as_str()?.strip_prefix("data:")?.split_once(";base64,")
+}
+
+pub(super) fn check_image(url: &Value, quirks: &Quirks) -> Checked {
+    require!(!quirks.refuses_images, "Invalid content type. image_url is only supported by certain models.");
+    require!(
+        inline_image(url).is_some_and(|(said, data)| images::inspect(data).is_some_and(|(real, _)| real == said)),
+        "You uploaded an unsupported image. Please make sure your image is valid."
+    );
+    Ok(())
 }
 
 /// The opaque reasoning that goes with a call. It follows from the id, so the rules can tell if it came back whole.

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::{OpenAi, inline_image, reasoning_for};
-use crate::fake::refusal::{Checked, is_identifier, items, require, text, unknown_field};
-use crate::fake::{Quirks, Reasoning, Refusal, Request, Service};
-use crate::images;
+use super::{OpenAi, Vendor, check_image, vendor};
+use crate::fake::refusal::{Checked, is_identifier, items, known_model, require, text, unknown_field};
+use crate::fake::{Quirks, Refusal, Request, Service};
 
 const FIELDS: &str = "model messages tools tool_choice parallel_tool_calls stream stream_options max_tokens \
     max_completion_tokens reasoning_effort temperature top_p stop seed response_format prompt_cache_key";
@@ -13,7 +12,7 @@ const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh",
 
 pub fn check(request: &Request, quirks: &Quirks) -> Checked {
     let body = &request.body;
-    check_parameters(body)?;
+    check_parameters(body, quirks)?;
     check_tools(body)?;
     let messages = items(&body["messages"]);
     require!(!messages.is_empty(), "Invalid 'messages': empty array. Expected an array with minimum length 1.");
@@ -21,25 +20,23 @@ pub fn check(request: &Request, quirks: &Quirks) -> Checked {
         check_message(&format!("messages[{index}]"), message, quirks)?;
     }
     check_pairing(messages)?;
-    match quirks.window {
-        Some(window) if request.tokens() > window => {
-            let message = format!(
-                "This model's maximum context length is {window} tokens. However, your messages resulted in {} tokens.",
-                request.tokens()
-            );
-            Err(Refusal::new(400, message).coded("context_length_exceeded"))
-        }
-        _ => Ok(()),
-    }
+    vendor::check(body, quirks)?;
+    fits_window(request, quirks)
 }
 
-fn only_fields(path: &str, object: &Value, known: &str) -> Checked {
+pub fn fits_window(request: &Request, quirks: &Quirks) -> Checked {
+    let Some(window) = quirks.window.filter(|window| request.tokens() > *window) else { return Ok(()) };
+    Err(vendor::overflow(request.tokens(), window, quirks))
+}
+
+pub fn only_fields(path: &str, object: &Value, known: &str) -> Checked {
     let unknown = |field| Refusal::new(400, format!("Unknown parameter: '{path}{field}'.")).coded("unknown_parameter");
     unknown_field(object, known).map(unknown).map_or(Ok(()), Err)
 }
 
-fn check_parameters(body: &Value) -> Checked {
-    only_fields("", body, FIELDS)?;
+fn check_parameters(body: &Value, quirks: &Quirks) -> Checked {
+    let own = if quirks.vendor == Some(Vendor::OpenRouter) { "cache_control" } else { "" };
+    only_fields("", body, &format!("{FIELDS} {own}"))?;
     let has = |field| body.get(field).is_some();
     let model = text(&body["model"]);
     require!(!model.is_empty(), "you must provide a model parameter");
@@ -48,8 +45,13 @@ fn check_parameters(body: &Value) -> Checked {
         for field in ["max_tokens", "temperature", "top_p"] {
             require!(!has(field), "Unsupported parameter: '{field}' is not supported with this model.");
         }
-    } else if !OpenAi.models().contains(&model) {
-        return Err(Refusal::new(404, format!("The model `{model}` does not exist.")).coded("model_not_found"));
+        require!(
+            !(has("tools") && (model.starts_with("gpt-5.6") || model.starts_with("gpt-6"))),
+            "Function tools with reasoning_effort are not supported for {model} in /v1/chat/completions. \
+             Please use /v1/responses instead."
+        );
+    } else if !quirks.serves_any_model {
+        known_model(model, OpenAi.models())?;
     }
     require!(
         !(has("max_tokens") && has("max_completion_tokens")),
@@ -83,7 +85,7 @@ fn check_tools(body: &Value) -> Checked {
     Ok(())
 }
 
-fn check_name(path: &str, name: &Value) -> Checked {
+pub fn check_name(path: &str, name: &Value) -> Checked {
     require!(
         is_identifier(text(name), 64),
         "Invalid '{path}': string does not match pattern '^[a-zA-Z0-9_-]{{1,64}}$'."
@@ -95,7 +97,12 @@ fn check_message(path: &str, message: &Value, quirks: &Quirks) -> Checked {
     let role = text(&message["role"]);
     let fields = match role {
         "system" | "developer" | "user" => "role content name",
-        "assistant" if quirks.reasoning == Some(Reasoning::Content) => "role content tool_calls reasoning_content",
+        "assistant" if matches!(quirks.vendor, Some(Vendor::DeepSeek | Vendor::LlamaCpp | Vendor::LmStudio)) => {
+            "role content tool_calls reasoning_content"
+        }
+        "assistant" if quirks.vendor == Some(Vendor::OpenRouter) => {
+            "role content tool_calls reasoning reasoning_details"
+        }
         "assistant" => "role content name tool_calls refusal",
         "tool" => "role content tool_call_id",
         _ => return Err(Refusal::new(400, format!("Invalid value for '{path}.role': '{role}'."))),
@@ -108,28 +115,19 @@ fn check_message(path: &str, message: &Value, quirks: &Quirks) -> Checked {
     );
     for part in items(content) {
         if part["type"] == "image_url" {
-            check_image(path, role, part, quirks)?;
+            require!(role == "user", "Invalid '{path}'. Image URLs are only allowed for messages with role 'user'.");
+            check_image(&part["image_url"]["url"], quirks)?;
         } else {
             only_fields(&format!("{path}.content."), part, "type text")?;
             require!(part["type"] == "text" && part["text"].is_string(), "Invalid content part in '{path}'.");
         }
     }
-    message.get("tool_calls").map_or(Ok(()), |calls| check_calls(path, message, items(calls), quirks))
+    message.get("tool_calls").map_or(Ok(()), |calls| check_calls(path, items(calls), quirks))
 }
 
-fn check_image(path: &str, role: &str, part: &Value, quirks: &Quirks) -> Checked {
-    require!(role == "user", "Invalid '{path}'. Image URLs are only allowed for messages with role 'user'.");
-    require!(!quirks.refuses_images, "Invalid content type. image_url is only supported by certain models.");
-    require!(
-        inline_image(part).is_some_and(|(said, data)| images::inspect(data).is_some_and(|(real, _)| real == said)),
-        "You uploaded an unsupported image. Please make sure your image is valid."
-    );
-    Ok(())
-}
-
-fn check_calls(path: &str, message: &Value, calls: &[Value], quirks: &Quirks) -> Checked {
+fn check_calls(path: &str, calls: &[Value], quirks: &Quirks) -> Checked {
     require!(!calls.is_empty(), "Invalid '{path}.tool_calls': empty array. Expected an array with minimum length 1.");
-    let signed = quirks.reasoning == Some(Reasoning::ThoughtSignature);
+    let signed = quirks.vendor == Some(Vendor::Gemini);
     for call in calls {
         let fields = if signed { "id type function extra_content" } else { "id type function" };
         only_fields(&format!("{path}.tool_calls."), call, fields)?;
@@ -141,16 +139,6 @@ fn check_calls(path: &str, message: &Value, calls: &[Value], quirks: &Quirks) ->
             "Failed to parse tool call arguments as JSON in '{path}'."
         );
     }
-    let sent = reasoning_for(text(&calls[0]["id"]));
-    require!(
-        quirks.reasoning != Some(Reasoning::Content) || message["reasoning_content"] == sent,
-        "The `reasoning_content` in the thinking mode must be passed back to the API."
-    );
-    let signature = text(&calls[0]["extra_content"]["google"]["thought_signature"]);
-    require!(
-        !signed || signature == hex::encode(sent) || signature == "skip_thought_signature_validator",
-        "Function call is missing a thought_signature in functionCall parts."
-    );
     Ok(())
 }
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::reasoning_for;
-use crate::fake::reply::{Call, Finish, Frames, fragments};
-use crate::fake::{Quirks, Reasoning, Reply, Request};
+use super::{Vendor, reasoning_for, vendor};
+use crate::fake::reply::{Call, Counts, Finish, Frames, fragments};
+use crate::fake::{Quirks, Reply, Request};
 
 pub fn frames(request: &Request, reply: &Reply, quirks: &Quirks) -> Frames {
     let chunk = |choices: Value, usage: Value| {
@@ -19,12 +19,22 @@ pub fn frames(request: &Request, reply: &Reply, quirks: &Quirks) -> Frames {
     };
 
     let mut deltas = vec![json!({"role": "assistant", "content": "", "refusal": null})];
-    if let (Some(Reasoning::Content), Some(call)) = (quirks.reasoning, reply.calls.first()) {
-        let pieces = fragments(&reasoning_for(&call.id));
-        deltas.extend(pieces.iter().map(|piece| json!({"content": null, "reasoning_content": piece})));
+    let (vendor, for_calls) = (quirks.vendor, reply.calls.first().map(|call| reasoning_for(&call.id)));
+    let (field, thought) = match vendor {
+        Some(Vendor::DeepSeek) => ("reasoning_content", for_calls.as_ref().or(reply.thinking.as_ref())),
+        Some(Vendor::LlamaCpp | Vendor::LmStudio) => ("reasoning_content", reply.thinking.as_ref()),
+        Some(Vendor::Vllm | Vendor::OpenRouter) => ("reasoning", reply.thinking.as_ref()),
+        _ => ("", None),
+    };
+    deltas.extend(thought.into_iter().flat_map(|it| fragments(it)).map(|piece| json!({"content": null, field: piece})));
+    if let (Some(Vendor::Mistral), Some(thought)) = (vendor, &reply.thinking) {
+        deltas.push(json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": thought}]}]}));
+    }
+    if let (Some(Vendor::OpenRouter), Some(call)) = (vendor, reply.calls.first()) {
+        deltas.push(json!({"reasoning_details": vendor::reasoning_details(&request.body, &call.id)}));
     }
     deltas.extend(fragments(&reply.text).iter().map(|piece| json!({"content": piece})));
-    let like_gemini = quirks.reasoning == Some(Reasoning::ThoughtSignature);
+    let like_gemini = vendor == Some(Vendor::Gemini);
     for (index, call) in reply.calls.iter().enumerate() {
         let pieces = if like_gemini { vec![whole_call(index, call)] } else { call_in_pieces(index, call) };
         deltas.extend(pieces.into_iter().map(|piece| json!({"tool_calls": [piece]})));
@@ -36,17 +46,34 @@ pub fn frames(request: &Request, reply: &Reply, quirks: &Quirks) -> Frames {
         Finish::Calls if !like_gemini => "tool_calls",
         Finish::Calls | Finish::Stop => "stop",
         Finish::Length => "length",
+        Finish::Filtered => "content_filter",
     };
     let mut closing = vec![choice(json!({}), Some(finish))];
-    if request.body["stream_options"]["include_usage"] == true {
-        let usage = json!({
-            "prompt_tokens": 130, "prompt_tokens_details": {"cached_tokens": 20, "cache_write_tokens": 10},
-            "completion_tokens": 7, "completion_tokens_details": null, "total_tokens": 137,
-        });
-        closing.push(chunk(json!([]), usage));
+    if request.body["stream_options"]["include_usage"] == true
+        || matches!(vendor, Some(Vendor::OpenRouter | Vendor::Mistral))
+    {
+        closing.push(chunk(json!([]), usage(&Counts::of(request, reply, quirks), vendor)));
     }
     closing.push("data: [DONE]\n\n".into());
     Frames { content, closing }
+}
+
+fn usage(counts: &Counts, vendor: Option<Vendor>) -> Value {
+    let (prompt, output) = (counts.prompt(), counts.output);
+    let mut usage = json!({"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": prompt + output});
+    match vendor {
+        Some(Vendor::DeepSeek) => usage["prompt_cache_hit_tokens"] = counts.cache_read.into(),
+        Some(Vendor::Gemini) => usage["completion_tokens"] = (output - counts.reasoning).into(),
+        Some(Vendor::OpenRouter) => usage["cost"] = 0.25.into(),
+        Some(_) => {}
+        None => {
+            usage["prompt_tokens_details"] =
+                json!({"cached_tokens": counts.cache_read, "cache_write_tokens": counts.cache_write});
+            usage["completion_tokens_details"] =
+                (counts.reasoning > 0).then(|| json!({"reasoning_tokens": counts.reasoning})).into();
+        }
+    }
+    usage
 }
 
 fn call_in_pieces(index: usize, call: &Call) -> Vec<Value> {
