@@ -6,10 +6,13 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 pub mod crashes;
+mod dialogue;
 mod engines;
 mod expect;
 pub mod fake;
+mod host;
 pub mod images;
+mod kernel;
 mod locate;
 mod process;
 mod rpc;
@@ -19,9 +22,12 @@ mod sys;
 mod turn;
 mod world;
 
+pub use dialogue::{Dialogue, ENTER};
 pub use engines::{BRAVE_KEY, Engine, SearchEngine, brave_error};
 pub use expect::{Expect, PATIENCE, wait_for, wait_until};
 pub use fake::{Dialect, Fake, Latch, Part, Reply, Request};
+pub use host::{Host, User};
+pub use kernel::Kernel;
 pub use locate::{binary, files_under, installed};
 pub use nix::sys::signal::Signal;
 pub use process::Process;

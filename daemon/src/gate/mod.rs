@@ -22,7 +22,7 @@ use tomo_protocol::{Approval, CallOutcome, Class, Covers, Decision, Mode, Permis
 pub use approvals::{Answer, Approvals};
 pub use commands::Confinement;
 pub use permit::Permit;
-pub use places::{Places, project_of};
+pub use places::{Places, is_within, project_of};
 pub use ruling::Ruling;
 pub use shell::read_command;
 

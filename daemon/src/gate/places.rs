@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::files;
 
 /// Under a home folder: where programs keep keys, tokens and logins.
@@ -81,7 +83,7 @@ const SELF_RUNNING: &[&str] = &[
 const SELF_RUNNING_AT_HOME: &[&str] = &["bin", "Library"];
 
 /// Every path here has its links resolved.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Places {
     pub cwd: PathBuf,
     /// The nearest git root, else `cwd`.
@@ -151,6 +153,11 @@ impl Places {
             || at_home.and_then(|rest| rest.iter().next()).is_some_and(is_start_up)
     }
 
+    /// The names that run by themselves in any folder.
+    pub fn self_running_names() -> impl Iterator<Item = &'static str> {
+        SELF_RUNNING.iter().copied()
+    }
+
     /// Whether the project can have a config of its own. In the home folder that path is the user's config.
     pub fn may_have_config(&self) -> bool {
         self.project != self.home && !self.is_protected(&self.project.join(".tomo"))
@@ -163,7 +170,7 @@ pub fn project_of(cwd: &Path) -> &Path {
 }
 
 /// Compares bytes, which is right for resolved paths and fast enough to ask for every file of a search.
-pub(super) fn is_within(path: &Path, folder: &Path) -> bool {
+pub fn is_within(path: &Path, folder: &Path) -> bool {
     let folder = folder.as_os_str().as_bytes();
     path.as_os_str()
         .as_bytes()

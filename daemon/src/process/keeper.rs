@@ -1,13 +1,13 @@
 //! The process between the daemon and a command. It outlives a killed daemon just long enough to end the command.
 //!
-//! Its stdin is the lifeline. It writes two big-endian numbers there: the shell's process id (or minus an errno), then
-//! the shell's exit code (or minus a signal).
+//! Its stdin is the lifeline. It writes two big-endian numbers there: the shell's process id (or a zero and why there is
+//! none), then the shell's exit code (or minus a signal).
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,9 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::sys::wait::{WaitStatus, wait};
 use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
 
+use super::sandbox::{self, Abilities, Order};
 use super::tree;
 
 /// The name under which this program acts as a keeper.
@@ -27,22 +29,58 @@ const GRACE: Duration = Duration::from_millis(500);
 /// How long ending a job may take in all.
 pub const PATIENCE: Duration = Duration::from_secs(3);
 
+const ROLE_VARIABLE: &str = "TOMO_KEEPER";
+
+/// What a keeper is started for.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Role {
+    Unconfined,
+    Confined(Box<Order>),
+    /// Holds a turn's room, with its temporary folder under `parent`.
+    Host {
+        abilities: Abilities,
+        parent: PathBuf,
+    },
+    Probe,
+}
+
+impl Role {
+    pub(super) fn command(&self, text: &str) -> io::Result<Command> {
+        let mut command = Command::new(super::own_program()?);
+        command.arg0(KEEPER_NAME).arg(text).current_dir("/").stderr(Stdio::null());
+        command.env_clear().env(ROLE_VARIABLE, serde_json::to_string(self)?);
+        Ok(command)
+    }
+}
+
+/// The daemon's end, and the one that becomes a keeper's stdin.
+pub(super) fn lifeline() -> io::Result<(tokio::net::UnixStream, std::os::unix::net::UnixStream)> {
+    let (own, keepers) = std::os::unix::net::UnixStream::pair()?;
+    own.set_nonblocking(true)?;
+    Ok((tokio::net::UnixStream::from_std(own)?, keepers))
+}
+
 pub fn keep(command: &OsStr) -> ExitCode {
     // Without a terminal, nothing can prompt on the daemon's or be hit by its Ctrl+C.
     let _ = nix::unistd::setsid();
     #[cfg(target_os = "linux")]
-    {
-        // Orphans come to this process instead of init, so leaving the group or the session is no escape.
-        let _ = nix::sys::prctl::set_child_subreaper(true);
-        let _ = nix::sys::prctl::set_name(c"tomo-keeper");
+    let _ = nix::sys::prctl::set_name(c"tomo-keeper");
+    let role = serde_json::from_str(&std::env::var(ROLE_VARIABLE).unwrap_or_default()).map_err(io::Error::from);
+    let done = role.and_then(|role| match role {
+        Role::Unconfined => run(command, None),
+        Role::Confined(order) => run(command, Some(&order)),
+        Role::Host { abilities, parent } => sandbox::host(&abilities, &parent),
+        Role::Probe => sandbox::report_abilities(),
+    });
+    if let Err(error) = done {
+        report(0);
+        tell(error.to_string().as_bytes());
     }
-    let shell = match start(command) {
-        Ok(shell) => shell,
-        Err(error) => {
-            report(-error.raw_os_error().unwrap_or_default());
-            return ExitCode::SUCCESS;
-        }
-    };
+    ExitCode::SUCCESS
+}
+
+fn run(command: &OsStr, order: Option<&Order>) -> io::Result<()> {
+    let shell = start(command, order)?;
     report(shell.as_raw());
     let ending = std::thread::spawn(move || {
         let _ = io::stdin().read(&mut [0]);
@@ -60,23 +98,38 @@ pub fn keep(command: &OsStr) -> ExitCode {
     if !cfg!(target_os = "linux") && killpg(shell, None).is_ok() {
         let _ = ending.join();
     }
-    ExitCode::SUCCESS
+    Ok(())
 }
 
-fn start(command: &OsStr) -> io::Result<Pid> {
-    let shell = Command::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "bash" })
+fn start(command: &OsStr, order: Option<&Order>) -> io::Result<Pid> {
+    let program = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "bash" };
+    let mut shell = match order {
+        Some(order) => sandbox::confined(order, program).map_err(sandbox::not_set_up)?,
+        None => Command::new(program),
+    };
+    // Orphans come to this process instead of init, so leaving the group or the session is no escape.
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_child_subreaper(true);
+    let shell = shell
         .arg0("bash")
         .args([OsStr::new("-c"), OsStr::new("--"), command])
+        .env_remove(ROLE_VARIABLE)
         .process_group(0)
         .stdin(Stdio::null())
         .stderr(io::stdout().as_fd().try_clone_to_owned()?)
-        .spawn()?;
+        .spawn();
+    let place = if order.is_some() { " in the sandbox" } else { "" };
+    let shell = shell.map_err(|error| io::Error::other(format!("bash could not start{place}: {error}")))?;
     Ok(Pid::from_raw(shell.id().cast_signed()))
 }
 
 fn report(number: i32) {
-    // If the daemon is gone, the other thread is already ending the command.
-    let _ = nix::unistd::write(io::stdin(), &number.to_be_bytes());
+    tell(&number.to_be_bytes());
+}
+
+pub(super) fn tell(bytes: &[u8]) {
+    // If the daemon is gone, whoever reads the lifeline is already cleaning up.
+    let _ = nix::unistd::write(io::stdin(), bytes);
 }
 
 /// The main thread exits as soon as nothing is left, which cuts this short.

@@ -7,15 +7,18 @@ mod environment;
 pub mod git;
 mod inference;
 mod keeper;
+mod keyring;
+mod sandbox;
 mod tree;
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::path::Path;
+use std::sync::Arc;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
@@ -26,16 +29,23 @@ use tokio_util::task::TaskTracker;
 
 pub use inference::spawn_inference;
 pub use keeper::{KEEPER_NAME, keep};
+pub use keyring::{KEYRING_NAME, KeyringError, KeyringRequest, ask_keyring, serve_keyring};
+pub use sandbox::{Abilities, abilities, can_confine, hint};
 pub use tree::descends_from_this_process;
 
 use crate::gate::Permit;
-use crate::model::{Env, Secret};
+use crate::model::{Effect, Env, Secret};
+use keeper::Role;
+use sandbox::{Order, Room, Watch};
 
 /// The commands of one turn, with whatever they left running.
 #[derive(Default)]
 pub struct Jobs {
     stop: CancellationToken,
     minders: TaskTracker,
+    /// Opened by the first sandboxed command.
+    room: tokio::sync::Mutex<Option<Room>>,
+    watch: Arc<Mutex<Watch>>,
 }
 
 /// One command. If it is dropped before its shell has exited, its processes are ended.
@@ -54,32 +64,60 @@ pub enum Exit {
 
 impl Jobs {
     /// Starts the permitted command with closed stdin. The pipe carries its stdout and stderr, interleaved as written.
-    pub fn spawn(
+    pub async fn spawn(
         &self,
         permit: &Permit,
         cwd: &Path,
         env: &Env,
         credential: &Secret,
     ) -> io::Result<(Job, pipe::Receiver)> {
-        let (lifeline, keepers_end) = std::os::unix::net::UnixStream::pair()?;
-        lifeline.set_nonblocking(true)?;
-        let lifeline = UnixStream::from_std(lifeline)?;
+        let (command, confinement) = permit.command()?;
+        let (mut role, mut variables, mut has_own_ids) = (Role::Unconfined, Vec::new(), false);
+        if let Some(confinement) = &confinement {
+            let mut room = self.room.lock().await;
+            let room = match &mut *room {
+                Some(room) => room,
+                none => none.insert(Room::open().await.map_err(sandbox::not_set_up)?),
+            };
+            let order = Order::new(confinement, room);
+            (variables, has_own_ids) = (order.variables(), order.has_own_process_ids());
+            role = Role::Confined(order.into());
+        }
+        let (lifeline, keepers_end) = keeper::lifeline()?;
         let (output, commands_end) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(output.into())?;
-        let keeper = tokio::process::Command::new(own_program()?)
-            .arg0(KEEPER_NAME)
-            .arg(&permit.command()?.0.text)
+        self.watch.lock().command_starts(confinement.as_ref());
+        let keeper = tokio::process::Command::from(role.command(&command.text)?)
             .current_dir(cwd)
-            .env_clear()
             .envs(environment::for_commands(env))
+            .envs(variables)
             .env(tomo_protocol::TURN_CREDENTIAL_VARIABLE, credential.reveal())
             .stdin(OwnedFd::from(keepers_end))
             .stdout(commands_end)
-            .stderr(Stdio::null())
             .spawn()?;
         let ((report, exit), stop) = (oneshot::channel(), self.stop.child_token());
-        let minder = self.minders.spawn(mind(keeper, lifeline, report, stop.clone()));
+        let minding = mind(keeper, lifeline, has_own_ids, report, stop.clone());
+        let watch = confinement.map(|_| self.watch.clone());
+        let minder = self.minders.spawn(async move {
+            if let (true, Some(watch)) = (minding.await, watch) {
+                watch.lock().command_is_gone();
+            }
+        });
         Ok((Job { exit, stop: Some(stop.drop_guard()), minder }, output))
+    }
+
+    /// Keeps what a call is about to write from being taken for the work of a command in the background.
+    pub fn expect(&self, permit: &Permit) {
+        for effect in permit.effects() {
+            if let Effect::Write(path) = effect {
+                self.watch.lock().permit(path);
+            }
+        }
+    }
+
+    /// A line for each forbidden file that sandboxed commands made since the last call. Call it when a shell has ended.
+    pub fn set_aside(&self) -> Vec<String> {
+        self.watch.lock().take_notes()
     }
 
     /// Whether every process has gone by itself, or does within `patience`.
@@ -93,6 +131,9 @@ impl Jobs {
         self.stop.cancel();
         self.minders.close();
         self.minders.wait().await;
+        if let Some(room) = self.room.lock().await.take() {
+            room.close().await;
+        }
     }
 }
 
@@ -111,23 +152,19 @@ impl Job {
     }
 }
 
-/// Whether this kernel can sandbox a command.
-pub fn can_confine() -> bool {
-    false
-}
-
 /// On Linux this very build, even after an upgrade has replaced the file.
-fn own_program() -> io::Result<PathBuf> {
+fn own_program() -> io::Result<std::path::PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
-/// Stays with a keeper until it has exited.
+/// Stays with a keeper until it has exited. Returns whether it saw the command's last process go.
 async fn mind(
     mut keeper: Child,
     mut lifeline: UnixStream,
+    has_own_ids: bool,
     report: oneshot::Sender<io::Result<Exit>>,
     stop: CancellationToken,
-) {
+) -> bool {
     let mut group = None;
     stop.run_until_cancelled(async {
         let _ = report.send(listen(&mut lifeline, &mut group).await);
@@ -135,18 +172,24 @@ async fn mind(
     })
     .await;
     drop(lifeline);
-    if !matches!(tokio::time::timeout(keeper::PATIENCE, keeper.wait()).await, Ok(Ok(status)) if status.success()) {
+    let ended = tokio::time::timeout(keeper::PATIENCE, keeper.wait()).await;
+    let is_clean = matches!(ended, Ok(Ok(status)) if status.success());
+    if !is_clean {
         // The command stopped or killed its keeper, so the group is all that can still be reached.
-        let _ = group.map(|group| killpg(group, Signal::SIGKILL));
+        // In a room its number names nothing out here, and the room's end kills it instead.
+        let _ = group.filter(|_| !has_own_ids).map(|group| killpg(group, Signal::SIGKILL));
         let _ = keeper.kill().await;
     }
+    is_clean
 }
 
 async fn listen(lifeline: &mut UnixStream, group: &mut Option<Pid>) -> io::Result<Exit> {
     let lost = |_| io::Error::other("the process that watches the command was killed");
     match lifeline.read_i32().await.map_err(lost)? {
-        errno @ ..=0 => {
-            return Err(io::Error::other(format!("bash could not start: {}", io::Error::from_raw_os_error(-errno))));
+        ..=0 => {
+            let mut why = String::new();
+            lifeline.read_to_string(&mut why).await.map_err(lost)?;
+            return Err(io::Error::other(why));
         }
         shell => *group = Some(Pid::from_raw(shell)),
     }

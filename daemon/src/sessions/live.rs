@@ -60,6 +60,7 @@ impl Live {
         };
         self.inbox.close();
         turn.tools.jobs.end().await;
+        turn.tools.jobs.set_aside().into_iter().for_each(|note| _ = turn.notice(note));
         turn.changes.end().await;
         if let Some(error) = &error {
             tracing::warn!("turn {} {status}: {error}", self.turn);

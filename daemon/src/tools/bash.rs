@@ -15,13 +15,14 @@ use super::capture::Capture;
 use super::{Context, Definition, Output, Tool, invalid, parse};
 use crate::gate::{Permit, read_command};
 use crate::model::{Access, Effect};
-use crate::process::Exit;
+use crate::process::{self, Exit};
 
 const DEFAULT_SECONDS: u32 = 120;
 /// The kernel takes no longer argument.
 const MAX_COMMAND_BYTES: usize = 127 << 10;
 /// The most that a pipe can hold.
 const PIPE_BYTES: usize = 1 << 20;
+const MAX_NOTES: usize = 10;
 
 pub const BASH: Definition = Definition {
     name: "bash",
@@ -59,7 +60,7 @@ impl Tool for Bash {
         Box::pin(async move {
             let seconds = self.timeout_seconds.map_or(DEFAULT_SECONDS, NonZeroU32::get);
             let (mut job, mut pipe) =
-                context.jobs.spawn(&permit, &context.places.cwd, &context.env, &context.credential)?;
+                context.jobs.spawn(&permit, &context.places.cwd, &context.env, &context.credential).await?;
             let mut capture = Capture::new(&context.places.output, &context.redactor);
             let mut buffer = vec![0; 64 << 10];
             let exit = {
@@ -80,18 +81,26 @@ impl Tool for Bash {
             // What stays in the background must neither block on a full pipe nor die of a closed one.
             tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
 
-            let text = capture.finish().await;
+            let mut text = capture.finish().await;
             let ending = match exit {
-                Ok(Ok(Exit::Code(0))) => return Ok(Output::success(text)),
-                Ok(Ok(Exit::Code(code))) => format!("exit code {code}"),
-                Ok(Ok(Exit::Signal(signal))) => format!("killed by signal {signal}"),
-                Ok(Err(error)) => error.to_string(),
-                Err(_) => format!("timed out after {seconds} s and was killed; timeout_seconds allows more"),
+                Ok(Ok(Exit::Code(0))) => None,
+                Ok(Ok(Exit::Code(code))) => Some(format!("exit code {code}")),
+                Ok(Ok(Exit::Signal(signal))) => Some(format!("killed by signal {signal}")),
+                Ok(Err(error)) => Some(error.to_string()),
+                Err(_) => Some(format!("timed out after {seconds} s and was killed; timeout_seconds allows more")),
             };
-            Ok(Output::failure(format!(
-                "{text}{}[{ending}]",
-                if text.is_empty() || text.ends_with('\n') { "" } else { "\n" }
-            )))
+            let mut notes = context.jobs.set_aside();
+            let has_failed = ending.is_some() || !notes.is_empty();
+            let hint = match permit.command()?.1 {
+                _ if !notes.is_empty() => Some(r#"to make such a file, use write, or access: "full""#),
+                Some(confinement) if has_failed => process::hint(&text, &confinement),
+                _ => None,
+            };
+            notes.truncate(MAX_NOTES);
+            for line in ending.iter().chain(&notes).map(String::as_str).chain(hint) {
+                text += &format!("{}[{line}]", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+            }
+            Ok(if has_failed { Output::failure(text) } else { Output::success(text) })
         })
     }
 }

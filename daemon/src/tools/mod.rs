@@ -124,6 +124,7 @@ pub fn prepare(call: &ToolCall, context: &Context) -> Result<(Arc<dyn Tool>, Req
 /// Runs a permitted call. A failure is a result like any other, and no result passes the cap.
 pub async fn run(tool: Arc<dyn Tool>, permit: Permit, context: &Context) -> Output {
     let input = tool.input();
+    context.jobs.expect(&permit);
     let mut output = tool.run(permit, context).await.unwrap_or_else(|error| Output::failure(describe(&input, &error)));
     output.text = context.redactor.mask(output.text);
     if output.text.len() > MAX_RESULT_BYTES {
