@@ -1,0 +1,70 @@
+//! `trace.*`.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tomo_protocol::{
+    Code, DailySpend, ExportPiece, MAX_RUNS_IN_PAGE, RunPage, TraceExport, TraceList, TraceSummarize, TraceSummary,
+    Variables, text,
+};
+
+use super::{Api, Outcome, Registry};
+use crate::model::{Env, Redactor, TurnId};
+use crate::traces::Traces;
+
+const DEFAULT_RUNS: u32 = 50;
+
+pub fn register(registry: &mut Registry) {
+    registry.waiting(|api, _, params| summarize(api, params).boxed());
+    registry.waiting(|api, _, params| list(api, params).boxed());
+    registry.waiting(|api, _, params| export(api, params).boxed());
+}
+
+async fn with_stored_secrets(api: &Api, env: Option<Variables>) -> Env {
+    api.sessions.services.secrets.supply(&Env::of_caller(env)).await
+}
+
+fn redactor(api: &Api, env: &Env) -> Redactor {
+    Redactor::new(env, api.sessions.services.config.current().config.secrets(env))
+}
+
+async fn summarize(api: Arc<Api>, TraceSummarize { filter }: TraceSummarize) -> Outcome<TraceSummary> {
+    let scan = api.ledger().scan(move |ledger| Ok((ledger.call_totals(&filter)?, ledger.object_totals()?)));
+    let ((runs, totals), (objects, object_bytes)) = scan.await?;
+    let (config, spent) = (api.sessions.services.config.current().config, api.ledger().spent_today()?);
+    let today = DailySpend {
+        usd: spent.usd,
+        limit_usd: config.limits.daily_usd.0,
+        unpriced_tokens: spent.unpriced_tokens,
+        limit_tokens: config.limits.daily_tokens,
+    };
+    Ok(TraceSummary { runs, totals, objects, object_bytes, today, enabled: config.tracing.enabled })
+}
+
+async fn list(api: Arc<Api>, TraceList { filter, limit, cursor, env }: TraceList) -> Outcome<RunPage> {
+    let redactor = redactor(&api, &with_stored_secrets(&api, env).await);
+    let limit = limit.unwrap_or(DEFAULT_RUNS).min(MAX_RUNS_IN_PAGE);
+    Ok(api.ledger().scan(move |ledger| Traces { ledger, redactor: &redactor }.list(&filter, cursor, limit)).await?)
+}
+
+async fn export(api: Arc<Api>, TraceExport { run, format, cursor, env }: TraceExport) -> Outcome<ExportPiece> {
+    let turn: TurnId = run.parse().map_err(|_| {
+        Code::Invalid.because(format!(
+            "`{}` is not a run's id, which looks like 3f9c0a1b2c3d4e5f-12; `tomo traces list` shows them",
+            text::one_line(&run, 80)
+        ))
+    })?;
+    let env = with_stored_secrets(&api, env).await;
+    if let Some(trouble) = env.trouble() {
+        return Err(
+            Code::Config.because(format!("nothing is exported while a stored secret could be missed: {trouble}"))
+        );
+    }
+    let redactor = redactor(&api, &env);
+    let scan = api.ledger().scan(move |ledger| Traces { ledger, redactor: &redactor }.export(turn, format, cursor));
+    scan.await?.ok_or_else(|| {
+        Code::NotFound.because(format!(
+            "there is no run {turn}, or it was not traced; `tomo traces list` shows those that can be exported"
+        ))
+    })
+}
