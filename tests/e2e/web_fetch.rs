@@ -122,6 +122,7 @@ fn a_huge_endless_or_tangled_page_gives_a_bounded_result() {
     for (page, note) in [
         (Page::text("more ".repeat(9999)).endless(), "larger than 8 MiB"),
         (Page::text(gzip(&b"more ".repeat(2 << 20))).header("content-encoding", "gzip"), "larger than 8 MiB"),
+        (Page::html("&amp;more".repeat(100_000)), "for more use offset"),
         (Page::html("<div>more ".repeat(200_000)), "nested too deeply"),
         (Page::html("<blockquote><ul><li><table><tr><td>more ".repeat(100)), "more"),
         (Page::html(format!("<p>{reopened}more{}", "<p><i hidden>".repeat(20_000))), "incomplete"),

@@ -11,13 +11,14 @@ use tomo_protocol::text::one_line;
 use url::Url;
 
 use super::document::Document;
-use super::simplify::{Simple, simplify, word_bytes};
+use super::simplify::{MAX_BYTES, Simple, simplify, word_bytes};
 use super::{Clock, links, parser};
 
 /// The extractor cannot be interrupted and is not linear, so it is given only pages that are surely quick.
 const MAX_EXTRACTED_ELEMENTS: usize = 10_000;
 const MAX_EXTRACTED_BYTES: usize = 1 << 20;
-const MAX_LINK_BYTES: usize = 12 << 20;
+/// Writing the article out is quadratic in the length of one run of text.
+const MAX_EXTRACTED_RUN_BYTES: usize = 16 << 10;
 
 pub fn from_html(html: String, url: &Url, clock: &Clock) -> Result<Document, String> {
     let (page, cut) = parser::parse(&html, clock)?;
@@ -32,12 +33,17 @@ pub fn from_html(html: String, url: &Url, clock: &Clock) -> Result<Document, Str
     {
         text.insert_str(0, &format!("# {title}\n\n"));
     }
-    Ok(Document { text, cut: simple.is_cut.then(|| "its text is too long".into()).or(cut) })
+    let is_cut = simple.is_cut || text.len() > MAX_BYTES;
+    text.truncate(text.floor_char_boundary(MAX_BYTES));
+    Ok(Document { text, cut: is_cut.then(|| "its text is too long".into()).or(cut) })
 }
 
 /// The article, unless it would lose most of the page, as it does of an index or a reference.
 fn main_part(simple: &Simple) -> Option<String> {
-    if simple.elements > MAX_EXTRACTED_ELEMENTS || simple.html.len() > MAX_EXTRACTED_BYTES {
+    if simple.elements > MAX_EXTRACTED_ELEMENTS
+        || simple.html.len() > MAX_EXTRACTED_BYTES
+        || simple.html.split('<').any(|run| run.len() > MAX_EXTRACTED_RUN_BYTES)
+    {
         return None;
     }
     // A class names a code block's language.
@@ -61,7 +67,7 @@ fn convert(html: &str, clock: &Clock) -> Result<String, String> {
         let text = handlers.walk_children_content(element.node, element.context);
         let href = element.node.attr("href")?;
         // A parser repeats a link in each block that it spans.
-        let is_spent = link_bytes.fetch_add(href.len(), Ordering::Relaxed) > MAX_LINK_BYTES;
+        let is_spent = link_bytes.fetch_add(href.len(), Ordering::Relaxed) > MAX_BYTES;
         if element.context.literal || text.trim().is_empty() || is_spent {
             return Some(text.into());
         }

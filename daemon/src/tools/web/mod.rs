@@ -38,10 +38,7 @@ struct Clock {
 
 impl Clock {
     fn check(&self) -> Result<(), String> {
-        if self.waiter.strong_count() > 0 && Instant::now() < self.deadline {
-            return Ok(());
-        }
-        Err(format!("it is too complex to turn into text in {} s; look for a plain version", WORKING_TIME.as_secs()))
+        if self.waiter.strong_count() > 0 && Instant::now() < self.deadline { Ok(()) } else { Err(too_complex()) }
     }
 }
 
@@ -56,7 +53,12 @@ async fn work<T: Send + 'static>(job: impl FnOnce(&Clock) -> Result<T, String> +
         drop(place);
     });
     started.map_err(|error| error.to_string())?;
-    receiver.await.map_err(|_| "it could not be turned into text; look for a plain version")?
+    let answer = tokio::time::timeout(WORKING_TIME, receiver).await.map_err(|_| too_complex())?;
+    answer.map_err(|_| "it could not be turned into text; look for a plain version")?
+}
+
+fn too_complex() -> String {
+    format!("it is too complex to turn into text in {} s; look for a plain version", WORKING_TIME.as_secs())
 }
 
 fn too_slow() -> String {

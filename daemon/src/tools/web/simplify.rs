@@ -12,7 +12,7 @@ use super::{Clock, links};
 const MAX_DEPTH: usize = 48;
 /// Each level of list or quotation indents every line inside it.
 const MAX_INDENTS: usize = 8;
-const MAX_BYTES: usize = 12 << 20;
+pub const MAX_BYTES: usize = 12 << 20;
 
 #[rustfmt::skip]
 const UNSEEN: &[&str] = &[
