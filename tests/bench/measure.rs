@@ -46,7 +46,7 @@ pub fn cost_with_daemon(world: &World, program: Program, expected: &str) -> Cost
     Cost { cpu: client.cpu + cpu_at_rest(daemon) - before, ..client }
 }
 
-fn cpu_at_rest(process: Process) -> Duration {
+pub fn cpu_at_rest(process: Process) -> Duration {
     wait_for("the daemon to rest", || {
         let before = process.cpu();
         sleep(Duration::from_millis(5));

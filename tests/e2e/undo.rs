@@ -66,7 +66,8 @@ fn what_tools_and_commands_did_comes_back_and_git_is_not_involved() {
     symlink("edited", world.project.join("link")).unwrap();
     let trap = world.project.join("trap-ran");
     world.program("git", ["config", "core.fsmonitor", &format!("touch {}", trap.display())]).run().ok();
-    let git_data = files_under(&world.project.join(".git"));
+    let git_data = || files_under(&world.project.join(".git")).into_iter().filter(|path| path.is_file());
+    let earlier: Vec<_> = git_data().collect();
 
     let edit = Reply::call("edit", json!({"path": "edited", "old_string": "edited", "new_string": "changed"}));
     let command = "rm -r gone; mv moved there; chmod 600 run.sh; ln -sfn run.sh link; mkdir -p empty/inner";
@@ -82,7 +83,7 @@ fn what_tools_and_commands_did_comes_back_and_git_is_not_involved() {
     assert_eq!(mode(&script), 0o750);
     assert_eq!(fs::read_link(world.project.join("link")).unwrap(), Path::new("edited"));
     assert!(!world.has("made") && !world.has("empty") && !world.has("there") && !trap.exists());
-    assert_eq!(files_under(&world.project.join(".git")), git_data);
+    assert_eq!(git_data().collect::<Vec<_>>(), earlier);
 }
 
 #[test]

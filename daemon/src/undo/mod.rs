@@ -15,6 +15,7 @@ mod tree;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +34,8 @@ use store::Store;
 /// In each project.
 const KEPT_TURNS: u32 = 20;
 const KEPT_FOR: Nanos = 30 * 24 * 60 * 60 * SECOND;
+/// A little longer than a keeper waits between TERM and KILL.
+const LAST_WRITES: Duration = Duration::from_millis(600);
 
 pub struct Undo {
     ledger: Arc<Ledger>,
@@ -80,7 +83,12 @@ impl Undo {
 
     /// Records and labels what the calls that a crash cut short had changed.
     pub async fn recover(&self) -> Result<()> {
-        for activity in self.ledger.activities()? {
+        let activities = self.ledger.activities()?;
+        // A command has a moment to end after the daemon has, and what it writes then needs its label too.
+        if activities.iter().any(|activity| activity.exposure != Exposure::None && project::may_still_run(activity)) {
+            tokio::time::sleep(LAST_WRITES).await;
+        }
+        for activity in activities {
             let Checkpoint { turn, project, .. } = activity.checkpoint;
             self.in_project(&project, move |project| project.finish(turn, true)).await?;
         }

@@ -14,7 +14,7 @@ use super::scan::{LIMITS, Scan};
 use super::store::{self, Store};
 use super::tree::{Difference, Tree};
 use crate::ledger::{Activity, Change, Doubt, FileLabel, Ledger, Result, Work, Writer};
-use crate::model::content::{Kind, Nanos, SECOND, State};
+use crate::model::content::{Kind, Nanos, SECOND, State, now};
 use crate::model::{Exposure, TurnId};
 use crate::provenance;
 
@@ -38,6 +38,10 @@ fn is_scanned(activity: &Activity) -> bool {
 
 fn is_tracked(state: Option<State>) -> bool {
     state.is_some_and(|state| !matches!(state.kind, Kind::Ignored | Kind::Closed))
+}
+
+pub fn may_still_run(activity: &Activity) -> bool {
+    is_scanned(activity) && after_crash(activity, Some(now())).is_none()
 }
 
 fn after_crash(activity: &Activity, time: Option<Nanos>) -> Option<Doubt> {

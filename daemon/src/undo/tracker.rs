@@ -1,6 +1,7 @@
 //! One turn's side of undo: what happens before and after each of its writes and commands.
 
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ use crate::ledger::Result;
 use crate::model::{Effect, Event, Exposure, TurnId};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long a checkpoint may take before the person is told what they are waiting for.
+const SILENT_WAIT: Duration = Duration::from_secs(5);
 /// How long a cancelled write gets to land.
 const WRITE_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -48,7 +51,14 @@ impl Tracker {
         if effects.iter().any(|effect| matches!(effect, Effect::Run(_))) {
             self.begin();
             let protected = self.protected()?;
-            let is_scanned = self.work(move |project| project.begin_command(turn, exposure, protected)).await?;
+            let mut checkpoint = pin!(self.work(move |project| project.begin_command(turn, exposure, protected)));
+            let is_scanned = match tokio::time::timeout(SILENT_WAIT, &mut checkpoint).await {
+                Ok(is_scanned) => is_scanned?,
+                Err(_) => {
+                    self.tell("making a checkpoint for undo; later ones copy only what has changed".into())?;
+                    checkpoint.await?
+                }
+            };
             self.progress.lock().is_unscannable = !is_scanned;
         } else if let Some(path) = written.cloned() {
             self.begin();

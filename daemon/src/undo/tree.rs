@@ -11,6 +11,9 @@ use crate::model::content::{Hash, Kind, Nanos, Stat, State, is_before};
 const FORMAT: &[u8; 8] = b"tomoidx1";
 const KINDS: [Kind; 6] = [Kind::File, Kind::Link, Kind::Folder, Kind::Unkept, Kind::Ignored, Kind::Closed];
 
+/// What a file keeps when it is renamed: its inode, which is used again, and its birth time.
+type Identity = (i64, Nanos);
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Tree {
     /// What each folder that was read holds, in order of name. The paths are relative to the project.
@@ -46,7 +49,7 @@ impl Entry {
         matches!(self.state.kind, Kind::File | Kind::Link)
     }
 
-    fn identity(&self) -> (i64, Nanos) {
+    fn identity(&self) -> Identity {
         (self.stat.inode, self.stat.born)
     }
 
@@ -119,7 +122,7 @@ impl Tree {
     }
 
     /// Of the files that have a copy, and of those that have none.
-    fn identities(&self) -> (HashSet<(i64, Nanos)>, HashSet<(i64, Nanos)>) {
+    fn identities(&self) -> (HashSet<Identity>, HashSet<Identity>) {
         let those =
             |is_copied| self.entries().filter(|entry| entry.is_copied() == is_copied).map(Entry::identity).collect();
         (those(true), those(false))
