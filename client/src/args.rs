@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use tomo_protocol::{Mode, Permission};
 
 use crate::commands::about::VERSION_LINE;
+use crate::commands::traces::{Filters, TracesAction};
 
 /// Written out, because clap cannot put commands under headings. A test keeps it complete.
 pub const HELP: &str = include_str!("help.txt");
@@ -74,7 +75,7 @@ pub struct TurnArgs {
     /// Whether the turn may change anything: only `edit` may
     #[arg(long, value_parser = mode())]
     pub mode: Option<Mode>,
-    /// How readily to ask before a call [default: auto-read]
+    /// How readily to ask before a call [default: the config's]
     #[arg(long, value_name = "WHEN", value_parser = permission())]
     pub permission: Option<Permission>,
     /// Let the turn use the internet, even if the config turns it off
@@ -106,13 +107,20 @@ pub enum Command {
         #[command(flatten)]
         turn: TurnArgs,
     },
-    /// List, show, export or erase conversations
+    /// List, show, search, export or erase conversations
     Sessions {
         /// List one-shot turns too
         #[arg(long)]
         all: bool,
         #[command(subcommand)]
         action: Option<SessionsAction>,
+    },
+    /// Show what turns asked of models and what it cost, or export them
+    Traces {
+        #[command(flatten)]
+        filters: Filters,
+        #[command(subcommand)]
+        action: Option<TracesAction>,
     },
     /// Restore the files that the project's last turn changed
     Undo {
@@ -147,6 +155,15 @@ pub enum Command {
     Audit {
         #[command(subcommand)]
         action: AuditAction,
+    },
+    /// Choose a provider, a key, a model and how much it may do
+    Setup,
+    /// List the models of local servers and of providers, as -m takes them
+    Models,
+    /// Keep keys and tokens in the system keyring
+    Secret {
+        #[command(subcommand)]
+        action: Option<crate::commands::secret::Action>,
     },
     /// Make tomo's folders and an annotated config file
     Onboard,
@@ -208,6 +225,8 @@ pub enum SessionsAction {
         /// A name, an id or an id's first eight characters
         session: String,
     },
+    /// Find what you and the models said, best first
+    Search(crate::commands::sessions::Search),
     /// Print a conversation as Markdown, or with --json every event
     Export {
         /// A name, an id or an id's first eight characters

@@ -37,7 +37,7 @@ impl Exit {
 async fn main() {
     let exit = run(Cli::from_command_line()).await.unwrap_or_else(|error| {
         output::error(&error);
-        Exit::Failed
+        if error.is::<terminal::menu::Cancelled>() { Exit::Interrupted } else { Exit::Failed }
     });
     exit.now()
 }
@@ -48,7 +48,14 @@ async fn run(cli: Cli) -> Result<Exit> {
     let Some(command) = command else {
         return match prompt {
             Some(prompt) => talk::once(&target()?, turn, prompt, json).await,
-            None if stdin().is_terminal() && stdout().is_terminal() => talk::chat(&target()?, turn, None, json).await,
+            None if stdin().is_terminal() && stdout().is_terminal() => {
+                if turn.model.is_none()
+                    && let Some(exit) = commands::setup::if_needed(&target()?).await?
+                {
+                    return Ok(exit);
+                }
+                talk::chat(&target()?, turn, None, json).await
+            }
             None if turn == TurnArgs::default() => Ok(output::print(args::HELP).map(|()| Exit::Done)?),
             None => {
                 let fix = "there is no terminal to chat on; add `-p PROMPT`, or pipe lines to `tomo chat`";
@@ -60,11 +67,15 @@ async fn run(cli: Cli) -> Result<Exit> {
         Command::Chat { prompt, turn } => return talk::chat(&target()?, turn, prompt, json).await,
         Command::Doctor => return commands::doctor::run(&target()?, json).await,
         Command::Sessions { all, action } => commands::sessions::run(&target()?, all, action, json).await,
+        Command::Traces { filters, action } => commands::traces::run(&target()?, filters, action, json).await,
         Command::Undo { session, force } => commands::undo::run(&target()?, session, force, json).await,
         Command::Approvals { action } => commands::approvals::run(&target()?, action, json).await,
         Command::Watch { follow, records } => commands::watch::run(&target()?, records, follow, json).await,
         Command::Policy { action } => commands::policy::run(&target()?, action, json).await,
         Command::Audit { action: AuditAction::Verify } => return commands::audit::verify(&target()?, json).await,
+        Command::Setup => commands::setup::run(&target()?, json).await,
+        Command::Models => commands::models::run(&target()?, json).await,
+        Command::Secret { action } => commands::secret::run(&target()?, action, json).await,
         Command::Onboard => commands::onboard::run(&target()?, json),
         Command::Config { action } => commands::config::run(&target()?, action, json).await,
         Command::Serve { model } => commands::daemon::serve(&target()?, model.as_deref()).await,

@@ -1,16 +1,19 @@
 //! The checks behind `tomo doctor` and `tomo serve`. Only what must be put right fails, so an offline machine still serves.
 
+mod sandbox;
+
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tomo_protocol::{Check, Health, Home};
+use tomo_protocol::{Check, Health, Home, Place};
 
 use crate::config::{Config, ConfigError, LiveConfig};
 use crate::model::Env;
 use crate::net::Net;
 use crate::providers::{Kind, choose};
+use crate::secrets::Secrets;
 
 const KEY_FIX: &str =
     "give this terminal a working key, or choose a model with `tomo config set default_model PROVIDER/MODEL`";
@@ -32,7 +35,16 @@ pub fn data_dir(config: &Config, home: &Home) -> Result<PathBuf, ConfigError> {
         .map_or_else(|| Ok(home.path().to_owned()), |folder| folder.path(&Env::of_daemon(), "data_dir"))
 }
 
-pub async fn run(live: &LiveConfig, home: &Home, data: &Path, model: Option<&str>, env: &Env, net: &Net) -> Vec<Check> {
+pub async fn run(
+    live: &LiveConfig,
+    home: &Home,
+    data: &Path,
+    model: Option<&str>,
+    env: &Env,
+    net: &Net,
+    secrets: &Secrets,
+) -> Vec<Check> {
+    let env = &secrets.supply_since(env, Some(Instant::now())).await;
     let snapshot = live.current();
     let (config, path, inert) = (&snapshot.config, live.path().display(), snapshot.config.inert_keys());
     let config_check = match &snapshot.error {
@@ -52,18 +64,15 @@ pub async fn run(live: &LiveConfig, home: &Home, data: &Path, model: Option<&str
         None if live.path().exists() => check("config", Health::Ok, path, None),
         None => check("config", Health::Ok, format!("no file at {path}, so the defaults hold"), None),
     };
-    let sandbox = check(
-        "sandbox",
-        Health::Warn,
-        "this version has none: a command that you allow runs with all of your access",
-        None,
-    );
-    vec![config_check, provider(config, model, env, net).await, data_folder(data), sandbox]
+    let sandbox = sandbox::report(config.sandbox);
+    vec![config_check, provider(config, model, env, net).await, keyring(secrets, env), data_folder(data), sandbox]
 }
 
 async fn provider(config: &Config, model: Option<&str>, env: &Env, net: &Net) -> Check {
     let model = match choose(model, config, env, net).await {
         Ok(choice) => choice.model,
+        // A daemon that starts before login must still start, and its key is there once the keyring is unlocked.
+        Err(error) if env.trouble().is_some() => return check("provider", Health::Warn, error, None),
         Err(error) => return check("provider", Health::Fail, error, Some(KEY_FIX)),
     };
     match model.list(net, LISTING_LIMIT).await {
@@ -71,6 +80,19 @@ async fn provider(config: &Config, model: Option<&str>, env: &Env, net: &Net) ->
         Err(error) if error.kind == Kind::BadKey => check("provider", Health::Fail, error, Some(KEY_FIX)),
         Err(error) => check("provider", Health::Warn, error, None),
     }
+}
+
+fn keyring(secrets: &Secrets, env: &Env) -> Check {
+    if let Some(trouble) = env.trouble() {
+        return check("keyring", Health::Warn, trouble, None);
+    }
+    let stored = secrets.list().unwrap_or_default();
+    let kept_in = |place: Place| {
+        let names: Vec<_> = stored.iter().filter(|entry| entry.place == place).map(|entry| &*entry.name).collect();
+        (!names.is_empty()).then(|| format!("{} in the {place}", names.join(", ")))
+    };
+    let kept = [Place::Keyring, Place::File].into_iter().filter_map(kept_in).collect::<Vec<_>>().join("; ");
+    check("keyring", Health::Ok, if kept.is_empty() { "not needed: no secret is stored" } else { &kept }, None)
 }
 
 pub fn data_folder(folder: &Path) -> Check {

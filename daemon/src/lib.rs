@@ -16,6 +16,8 @@ mod process;
 mod backup;
 mod provenance;
 mod providers;
+mod secrets;
+mod traces;
 mod undo;
 
 // Row 3
@@ -29,6 +31,7 @@ mod sessions;
 
 // Row 6
 mod doctor;
+mod lineup;
 
 // Row 7
 mod api;

@@ -23,6 +23,8 @@ pub enum Code {
     Version = 6,
     /// A stated limit was passed.
     Limit = 7,
+    /// The system keyring is missing, locked or silent.
+    Keyring = 8,
 }
 
 #[derive(Debug, Clone, thiserror::Error)]

@@ -40,6 +40,11 @@ impl Home {
         self.0.join("config.yaml")
     }
 
+    /// Which secrets are stored and where, with the values that no keyring holds.
+    pub fn secrets(&self) -> PathBuf {
+        self.0.join("secrets.json")
+    }
+
     pub fn run(&self) -> PathBuf {
         self.0.join("run")
     }

@@ -103,6 +103,14 @@ declare! {
         "session.read" SessionRead => SessionPage, [Owner];
         /// Erases a session that has no running turn. Its audit records stay.
         "session.remove" SessionRemove => Done, [Owner];
+        /// Finds what people and models said in listed sessions, best first.
+        "session.search" SessionSearch => Vec<SearchHit>, [Owner];
+        /// Adds up the traced calls to models, and gives today's spend.
+        "trace.summary" TraceSummarize => TraceSummary, [Owner];
+        /// Returns a page of runs, newest first.
+        "trace.list" TraceList => RunPage, [Owner];
+        /// Returns the next piece of a run's export, without secrets.
+        "trace.export" TraceExport => ExportPiece, [Owner];
         /// Lists the open questions, oldest first.
         "approval.list" ApprovalList => Vec<Approval>, [Owner];
         /// Answers a question. The first answer wins.
@@ -115,6 +123,18 @@ declare! {
         "config.status" ConfigStatus => ConfigState, [Owner];
         /// Trusts the exact content of a project's config.
         "config.trust" ConfigTrust => Done, [Owner];
+        /// Stores a value that stands in for an unset variable.
+        "secret.set" SecretSet => SecretChanged, [Owner];
+        /// Names the stored secrets, and says where each is kept.
+        "secret.list" SecretList => Vec<SecretEntry>, [Owner];
+        /// Erases a stored secret.
+        "secret.remove" SecretRemove => SecretChanged, [Owner];
+        /// Asks local servers and providers for their models. One that fails does not fail the rest.
+        "model.list" ModelList => Vec<Listing>, [Owner];
+        /// Names the model of a turn that names none, or gives null if none is set up.
+        "model.default" ModelDefault => Option<String>, [Owner];
+        /// Lists the providers that could be set up. Only local servers are asked anything.
+        "provider.list" ProviderList => Vec<Offer>, [Owner];
         /// Says what the gate would decide about a call, and why. Nothing runs.
         "policy.explain" PolicyExplain => Explanation, [Owner];
         /// Lists the remembered answers, oldest first.

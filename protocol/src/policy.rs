@@ -20,8 +20,8 @@ pub struct PolicyExplain {
     pub cwd: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    #[serde(default)]
-    pub permission: Permission,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permission: Option<Permission>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub internet: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -39,8 +39,9 @@ pub struct TurnStart {
     /// Default: the config's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    #[serde(default)]
-    pub permission: Permission,
+    /// Default: the config's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permission: Option<Permission>,
     /// Whether the turn may use the internet. Default: the config's `internet.enabled`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub internet: Option<bool>,

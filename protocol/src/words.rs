@@ -187,6 +187,31 @@ words! {
         Project = "project",
     }
 
+    /// Where a secret's value is kept.
+    #[derive(Default)]
+    Place {
+        #[default]
+        Keyring = "keyring",
+        /// Unencrypted, in a file that only the owner can read.
+        File = "file",
+    }
+
+    /// Where a provider's key comes from.
+    KeySource {
+        Variable = "variable",
+        Stored = "stored",
+        /// It is written in the config.
+        Config = "config",
+    }
+
+    /// Where a provider's models run.
+    Hosting {
+        Cloud = "cloud",
+        /// On a server of the owner's.
+        Local = "local",
+        Embedded = "embedded",
+    }
+
     /// The result of one of `doctor`'s checks.
     Health {
         Ok = "ok",

@@ -5,7 +5,7 @@
 ## OPENAI_API_KEY, then a local llama.cpp, Ollama, LM Studio or vLLM server.
 # default_model: anthropic/claude-fable-5
 
-## ${NAME} is read from the environment, which keeps a key out of this file.
+## ${NAME} is read from the environment, else from `tomo secret`, which keeps a key out of this file.
 # providers:
 #   anthropic:
 #     type: anthropic
@@ -16,6 +16,9 @@
 
 ## chat and plan change nothing; edit may write files and run commands.
 # mode: edit
+
+## How readily a turn asks: ask, auto-read, auto-edit or auto-all.
+# permission: auto-read
 
 ## allow, ask or deny, for each kind of call.
 # policy:

@@ -14,7 +14,7 @@ pub async fn run(target: &Target, action: PolicyAction, json: bool) -> Result<()
     let daemon = target.connect().await?;
     match action {
         PolicyAction::Explain { tool, arguments, session, mode, permission } => {
-            let (cwd, env, permission) = (Some(current_folder()?), Some(environment()), permission.unwrap_or_default());
+            let (cwd, env) = (Some(current_folder()?), Some(environment()));
             let call = PolicyExplain { tool, arguments, session, cwd, mode, permission, internet: None, env };
             let explanation = daemon.call(call).await?;
             output::result(json, &explanation, &describe(&explanation))

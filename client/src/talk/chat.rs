@@ -16,6 +16,7 @@ use super::turn::{Pause, Turn};
 use super::{label, read_events};
 use crate::Exit;
 use crate::args::TurnArgs;
+use crate::commands::setup;
 use crate::commands::undo::{self, Undo};
 use crate::link::{Connection, Disconnected, Target, has_code};
 use crate::terminal::output::{self, Style};
@@ -121,6 +122,8 @@ impl Chat<'_> {
             Entry::Session(name) => self.switch(Some(name)).await,
             Entry::Stop => self.say("no turn is running"),
             Entry::Undo => self.undo().await,
+            Entry::Compact => self.compact().await,
+            Entry::Setup => self.set_up().await,
             Entry::Exit => {
                 self.leaving = true;
                 Ok(())
@@ -153,8 +156,27 @@ impl Chat<'_> {
         self.say(&undo::describe(&undone))
     }
 
+    async fn compact(&mut self) -> Result<()> {
+        self.reconnect().await?;
+        ensure!(self.conversation.id.is_some(), "this session has had no turn yet, so there is nothing to summarise");
+        self.conversation.compact = true;
+        self.start(String::new()).await
+    }
+
+    /// What was chosen takes the place of the chat's own settings.
+    async fn set_up(&mut self) -> Result<()> {
+        self.reconnect().await?;
+        let before = setup::guide(self.target, &self.daemon).await?;
+        (self.conversation.model, self.conversation.mode, self.conversation.permission) = (None, None, None);
+        before.map_or(Ok(()), |command| self.say(&format!("leave the chat, run `{command}`, and start it again")))
+    }
+
     async fn send(&mut self, text: String) -> Result<()> {
         self.reconnect().await?;
+        self.start(text).await
+    }
+
+    async fn start(&mut self, text: String) -> Result<()> {
         let daemon = self.daemon.clone();
         let turn = Turn::start(&daemon, &mut self.conversation, &mut self.console, text, self.json).await?;
         self.follow(turn).await
@@ -180,7 +202,7 @@ impl Chat<'_> {
                     continue;
                 }
                 Ok(Entry::Message(text)) => turn.steer(&mut self.conversation, &self.console, text).await,
-                Ok(Entry::New | Entry::Session(_) | Entry::Undo) => {
+                Ok(Entry::New | Entry::Session(_) | Entry::Undo | Entry::Compact | Entry::Setup) => {
                     self.say("a turn is running; /stop it, or let it end first")
                 }
                 Ok(Entry::Setting(setting)) => self.adjust(setting).await,

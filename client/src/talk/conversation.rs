@@ -24,11 +24,13 @@ pub struct Conversation {
     pub cwd: PathBuf,
     pub model: Option<String>,
     pub mode: Option<Mode>,
-    pub permission: Permission,
+    pub permission: Option<Permission>,
     internet: Option<bool>,
     /// Goes with the next message, as do `images`.
     pub attachment: Option<String>,
     images: Vec<String>,
+    /// Whether the next message asks for a summary first.
+    pub compact: bool,
     /// What the turns that this process followed in the session have used.
     pub usage: Usage,
     /// The model that replied last.
@@ -49,9 +51,10 @@ impl Conversation {
             cwd: current_folder()?,
             model: args.model.clone(),
             mode: args.mode,
-            permission: args.permission.unwrap_or_default(),
+            permission: args.permission,
             internet: args.internet(),
             attachment: None,
+            compact: false,
             images: args.image.iter().map(|path| read_image(path)).collect::<Result<_>>()?,
             usage: Usage::default(),
             replied: None,
@@ -78,7 +81,7 @@ impl Conversation {
             permission: self.permission,
             internet: self.internet,
             unattended,
-            compact: false,
+            compact: std::mem::take(&mut self.compact),
             keep: self.keep,
             channel: Some("terminal".into()),
             env: Some(environment()),

@@ -3,6 +3,7 @@
 mod chat;
 mod console;
 mod conversation;
+mod progress;
 pub mod question;
 mod settings;
 mod slash;

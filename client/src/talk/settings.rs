@@ -24,7 +24,7 @@ impl Setting {
         match &self {
             Self::Model(Some(model)) => conversation.model = Some(model.clone()),
             Self::Mode(Some(mode)) => conversation.mode = Some(*mode),
-            Self::Permission(Some(permission)) => conversation.permission = *permission,
+            Self::Permission(Some(permission)) => conversation.permission = Some(*permission),
             _ => {}
         }
         let config = daemon.call(ConfigGet { key: None }).await?.value;
@@ -32,12 +32,14 @@ impl Setting {
         let model = ["model", model.or(conversation.replied.as_deref()).unwrap_or("the first that tomo finds")];
         let mode = conversation.mode.map(Mode::as_str).or(config["mode"].as_str());
         let mode = ["mode", mode.unwrap_or(Mode::default().as_str())];
-        let permission = ["permissions", conversation.permission.as_str()];
+        let permission = conversation.permission.map(Permission::as_str).or(config["permission"].as_str());
+        let permission = ["permissions", permission.unwrap_or(Permission::default().as_str())];
         let session = ["session", &describe_session(conversation)];
         let folder = ["folder", &conversation.cwd.to_string_lossy()];
         let tokens = ["tokens", &describe_usage(conversation.usage)];
+        let cost = ["cost", &describe_cost(conversation.usage)];
         Ok(match self {
-            Self::All => table([session, model, mode, permission, folder, tokens]),
+            Self::All => table([session, model, mode, permission, folder, tokens, cost]),
             Self::Session => table([session]),
             Self::Model(_) => table([model]),
             Self::Mode(_) => table([mode]),
@@ -59,4 +61,12 @@ fn describe_usage(usage: Usage) -> String {
     let sent = usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
     let about = if usage.estimated { "about " } else { "" };
     format!("{about}{sent} in ({} cached), {} out, in this chat", usage.cache_read, usage.output)
+}
+
+fn describe_cost(usage: Usage) -> String {
+    let about = if usage.estimated { "about " } else { "" };
+    match usage.usd {
+        None if usage.tokens() > 0 => "unknown: the model's rates are not set".into(),
+        usd => format!("{about}${:.4} in this chat", usd.unwrap_or(0.0)),
+    }
 }

@@ -15,6 +15,8 @@ pub enum Entry {
     Exit,
     Stop,
     Undo,
+    Compact,
+    Setup,
     /// Turn to the session of this name.
     Session(String),
     Setting(Setting),
@@ -28,7 +30,9 @@ const COMMANDS: &[(&str, &str, &str, Read)] = &[
     ("/new", "", "Begin a new session", |_| Ok(Entry::New)),
     ("/stop", "", "Stop the running turn, as Ctrl+C does", |_| Ok(Entry::Stop)),
     ("/undo", "", "Restore the files that the last turn changed", |_| Ok(Entry::Undo)),
-    ("/status", "", "Show the session, settings and tokens", |_| Ok(Entry::Setting(Setting::All))),
+    ("/compact", "", "Summarise the conversation so far, to make room", |_| Ok(Entry::Compact)),
+    ("/setup", "", "Choose a provider, a key and a model", |_| Ok(Entry::Setup)),
+    ("/status", "", "Show the session, settings, tokens and cost", |_| Ok(Entry::Setting(Setting::All))),
     ("/model", "[MODEL]", "Show or set the provider/model", |model| Ok(Entry::Setting(Setting::Model(model)))),
     ("/mode", "[MODE]", "Show or set: chat, plan, edit", |word| {
         Ok(Entry::Setting(Setting::Mode(word.map(|word| word.parse()).transpose()?)))

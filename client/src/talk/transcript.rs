@@ -7,6 +7,7 @@ use anyhow::Result;
 use tomo_protocol::text::{head, one_line, tail};
 use tomo_protocol::{CallOutcome, Event, StepStatus, TurnStatus};
 
+use super::progress::Progress;
 use super::why_it_ended;
 use crate::link::Raw;
 use crate::terminal::output::{self, Style, count};
@@ -24,6 +25,7 @@ pub struct Transcript {
     line_open: bool,
     /// The calls that have been announced and have no result yet.
     running: HashSet<String>,
+    progress: Progress,
 }
 
 impl Transcript {
@@ -48,7 +50,15 @@ impl Transcript {
                 return Ok(());
             }
         }
+        if !matches!(event, Event::Progress { .. }) {
+            self.progress.end_line();
+        }
         match event {
+            Event::Progress { label, done, total } if !self.replay => {
+                self.make_room()?;
+                self.progress.draw(label, *done, *total);
+                Ok(())
+            }
             Event::Input { text, attachment, images } if self.replay => {
                 self.aside(Style::Bold, &format!("> {}", text.trim_end().replace('\n', "\n> ")))?;
                 let attached = attachment.iter().map(|text| format!("[{} attached]", count(text.len() as u64, "byte")));
@@ -106,6 +116,7 @@ impl Transcript {
     }
 
     pub fn end_line(&mut self) -> Result<()> {
+        self.progress.end_line();
         if self.line_open { self.text("\n") } else { Ok(()) }
     }
 

@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{FlushArg, tcflush};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tomo_protocol::MAX_INPUT_BYTES;
 
 use super::output::{self, Style};
@@ -85,7 +85,14 @@ pub struct Typed {
 }
 
 /// Lines read on a thread, because stdin may be a file and must not be made non-blocking under the shell.
-pub struct LineReader(mpsc::Receiver<Result<Typed>>);
+pub struct LineReader {
+    lines: mpsc::Receiver<(Result<Typed>, Hold)>,
+    hold: Hold,
+}
+
+/// After a line that begins with a slash the thread reads nothing until this is dropped, so that a chat's command can
+/// have the terminal to itself.
+type Hold = Option<oneshot::Sender<()>>;
 
 impl LineReader {
     pub fn new(source: impl Read + Send + 'static) -> Self {
@@ -94,16 +101,23 @@ impl LineReader {
             let mut source = BufReader::new(source);
             while let Some(line) = read_line(&mut source).transpose() {
                 let failed = line.is_err();
-                if sender.blocking_send(line.map(|text| Typed { text, at: Instant::now() })).is_err() || failed {
+                let (hold, release) =
+                    line.as_ref().is_ok_and(|text| text.starts_with('/')).then(oneshot::channel).unzip();
+                if sender.blocking_send((line.map(|text| Typed { text, at: Instant::now() }), hold)).is_err() || failed
+                {
                     break;
                 }
+                release.map(oneshot::Receiver::blocking_recv);
             }
         });
-        Self(receiver)
+        Self { lines: receiver, hold: None }
     }
 
     /// `None` at the end of the input. Dropping the future loses nothing.
     pub async fn next(&mut self) -> Option<Result<Typed>> {
-        self.0.recv().await
+        self.hold = None;
+        let (line, hold) = self.lines.recv().await?;
+        self.hold = hold;
+        Some(line)
     }
 }

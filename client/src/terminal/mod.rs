@@ -2,5 +2,6 @@
 
 pub mod escape;
 pub mod input;
+pub mod menu;
 pub mod output;
 pub mod table;

@@ -76,6 +76,11 @@ pub fn prompt(style: Style, text: &str) {
     let _ = io::stderr().write_all(style.paint(text, &io::stderr()).as_bytes());
 }
 
+/// Writes over the open line on stderr, which must be a terminal.
+pub fn redraw(style: Style, text: &str) {
+    let _ = io::stderr().write_all(format!("\r{}\x1b[K", style.paint(text, &io::stderr())).as_bytes());
+}
+
 /// A line on stderr.
 pub fn aside(style: Style, text: &str) {
     prompt(style, &format!("{text}\n"));
@@ -93,6 +98,9 @@ pub fn note(text: &str) {
 }
 
 pub fn error(error: &anyhow::Error) {
+    if error.is::<super::menu::Cancelled>() {
+        return aside(Style::Yellow, &error.to_string());
+    }
     aside(Style::Red, &format!("error: {error:#}"));
 }
 

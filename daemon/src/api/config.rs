@@ -28,7 +28,7 @@ fn get(api: &Api, _: &Peer, ConfigGet { key }: ConfigGet) -> Outcome<Setting> {
     Ok(Setting { path: live.path().into(), value, yaml, error: snapshot.error.map(|error| error.0) })
 }
 
-fn scope(api: &Api, cwd: PathBuf) -> Outcome<Scope> {
+pub(super) fn scope(api: &Api, cwd: PathBuf) -> Outcome<Scope> {
     let (permission, env) = (Default::default(), Env::of_daemon());
     api.sessions.scope(None, Options { cwd: Some(cwd), mode: None, permission, internet: None, unattended: true, env })
 }

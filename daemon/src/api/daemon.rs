@@ -60,7 +60,8 @@ fn stop(api: &Api, _: &Peer, params: DaemonStop) -> Outcome<Done> {
 
 async fn run_doctor(api: Arc<Api>, params: DoctorRun) -> Outcome<Vec<Check>> {
     let (services, env) = (&api.sessions.services, Env::of_caller(params.env));
-    Ok(doctor::run(&services.config, &api.home, &api.data_dir, api.default_model.as_deref(), &env, &services.net).await)
+    let model = api.default_model.as_deref();
+    Ok(doctor::run(&services.config, &api.home, &api.data_dir, model, &env, &services.net, &services.secrets).await)
 }
 
 async fn create_backup(api: Arc<Api>, BackupCreate { path, overwrite }: BackupCreate) -> Outcome<Backup> {

@@ -6,9 +6,13 @@ mod config;
 mod connection;
 mod daemon;
 mod dispatch;
+mod model;
 mod peer;
 mod policy;
+mod search;
+mod secret;
 mod session;
+mod trace;
 mod turn;
 mod undo;
 
@@ -67,10 +71,14 @@ impl Api {
             turn::register,
             undo::register,
             session::register,
+            search::register,
+            trace::register,
             approval::register,
             audit::register,
             config::register,
             policy::register,
+            secret::register,
+            model::register,
         ] {
             register(&mut registry);
         }

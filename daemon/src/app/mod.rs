@@ -14,6 +14,7 @@ use tomo_protocol::{Check, Health, Home, Launch};
 
 use crate::config::{ConfigError, LiveConfig};
 use crate::model::Env;
+use crate::secrets::Secrets;
 use crate::{doctor, process};
 
 /// The daemon that owns tomo's state. Any `tomo` command starts it when it is needed.
@@ -59,6 +60,9 @@ pub fn main() -> ExitCode {
         && name == process::KEEPER_NAME
     {
         return process::keep(&command);
+    }
+    if std::env::args_os().next().is_some_and(|name| name == process::KEYRING_NAME) {
+        return process::serve_keyring();
     }
     let Arguments { config, model, launch, task } = Arguments::parse();
     let ran = Setup::new(config).and_then(|setup| match task {
@@ -106,7 +110,8 @@ fn check(setup: &Setup, model: Option<&str>, all: bool) -> anyhow::Result<ExitCo
         Err(error) => vec![doctor::broken_config(&error)],
         Ok(_) if !all => vec![doctor::check("config", Health::Ok, setup.config.display(), None)],
         Ok((config, data)) => {
-            runtime()?.block_on(doctor::run(&config, &setup.home, &data, model, &Env::of_daemon(), &Default::default()))
+            let (home, env, net) = (&setup.home, Env::of_daemon(), Default::default());
+            runtime()?.block_on(doctor::run(&config, home, &data, model, &env, &net, &Secrets::new(home)))
         }
     };
     checks.iter().try_for_each(print)?;

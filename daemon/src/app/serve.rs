@@ -19,6 +19,7 @@ use crate::gate::Gate;
 use crate::ledger::{self, Ledger};
 use crate::model::files;
 use crate::providers::Providers;
+use crate::secrets::Secrets;
 use crate::sessions::Sessions;
 use crate::turn::Services;
 use crate::undo::Undo;
@@ -98,7 +99,7 @@ async fn start(setup: &Setup, launch: Launch, default_model: Option<String>) -> 
     if let Err(error) = undo.recover().await {
         tracing::error!("what the last turns changed is not recorded yet: {error}");
     }
-    let services = Services { config, ledger, gate, net, providers, undo };
+    let services = Services { config, ledger, gate, net, providers, secrets: Secrets::new(home), undo };
     let sessions = Arc::new(Sessions::new(Arc::new(services), own_paths, resolved(&data_dir).join("output")));
     discard_temporary(&sessions).await;
 

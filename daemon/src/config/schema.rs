@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
-use tomo_protocol::{Mode, Verdict};
+use tomo_protocol::{Mode, Permission, Verdict};
 
 use super::Rule;
 use super::template::{SecretTemplate, Template, UrlTemplate};
@@ -48,6 +48,7 @@ sections! {
         fallback_models: Vec<Template>,
         providers: BTreeMap<String, ProviderConfig>,
         mode: Mode,
+        permission: Permission,
         policy: Policy,
         sandbox: Sandbox,
         limits: Limits,

@@ -40,8 +40,11 @@ impl Template {
     pub fn expand(&self, env: &Env, key: &str) -> Result<String, ConfigError> {
         let (mut expanded, mut rest) = (String::new(), self.0.as_str());
         while let Some((before, name, after)) = split_variable(rest) {
-            let unset =
-                || ConfigError(format!("{key} needs the variable {name}, which is not set; run `export {name}=…`"));
+            let unset = || {
+                ConfigError(format!(
+                    "{key} needs the variable {name}, which is not set; run `export {name}=…` or `tomo secret set {name}`"
+                ))
+            };
             expanded.extend([before, env.get(name).ok_or_else(unset)?]);
             rest = after;
         }
@@ -66,6 +69,13 @@ impl From<&str> for Template {
 }
 
 impl SecretTemplate {
+    /// The variable, if it is one and nothing else.
+    pub fn variable(&self) -> Option<&str> {
+        split_variable(&self.0.0)
+            .filter(|(before, _, after)| before.is_empty() && after.is_empty())
+            .map(|parts| parts.1)
+    }
+
     pub fn expand(&self, env: &Env, key: &str) -> Result<Secret, ConfigError> {
         self.0.expand(env, key).map(|value| Secret::new(&value))
     }

@@ -1,14 +1,19 @@
 //! Environment variables and the secrets among them. Neither type can be serialized or printed.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tomo_protocol::Variables;
 
-/// The variables that one request or turn sees.
+/// The variables that one request or turn sees, and behind them the stored secrets.
 #[derive(Clone, Default)]
-pub struct Env(Arc<Variables>);
+pub struct Env {
+    variables: Arc<Variables>,
+    stored: Arc<BTreeMap<String, Secret>>,
+    trouble: Option<Arc<str>>,
+}
 
 impl Env {
     pub fn of_daemon() -> Self {
@@ -23,17 +28,36 @@ impl Env {
         variables.map_or_else(Self::of_daemon, Self::from)
     }
 
-    /// An empty variable counts as unset.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    pub fn with_stored(&self, stored: BTreeMap<String, Secret>, trouble: Option<String>) -> Self {
+        Self { variables: self.variables.clone(), stored: Arc::new(stored), trouble: trouble.map(Into::into) }
     }
 
+    /// The variable, else the stored secret of that name.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variable(name).or_else(|| self.stored.get(name).map(Secret::reveal))
+    }
+
+    /// An empty variable counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The variables alone. Children get their environment from this, so no stored secret reaches one.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.variables.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(super) fn stored(&self) -> impl Iterator<Item = (String, Secret)> {
+        self.stored.iter().map(|(name, secret)| (name.clone(), secret.clone()))
+    }
+
+    /// Which stored secrets could not be read, why, and what to do.
+    pub fn trouble(&self) -> Option<&str> {
+        self.trouble.as_deref()
     }
 
     pub fn home(&self) -> PathBuf {
-        self.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_else(|| "/".into())
+        self.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_else(|| "/".into())
     }
 
     /// `path` with a leading `~` expanded.
@@ -44,7 +68,7 @@ impl Env {
 
 impl From<Variables> for Env {
     fn from(variables: Variables) -> Self {
-        Self(Arc::new(variables))
+        Self { variables: Arc::new(variables), ..Self::default() }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::tools;
 pub struct Options {
     pub cwd: Option<PathBuf>,
     pub mode: Option<Mode>,
-    pub permission: Permission,
+    pub permission: Option<Permission>,
     pub internet: Option<bool>,
     pub unattended: bool,
     pub env: Env,
@@ -79,7 +79,7 @@ impl Scope {
             redactor.clone(),
             services.net.clone(),
         );
-        let mode = mode.unwrap_or(config.mode);
+        let (mode, permission) = (mode.unwrap_or(config.mode), permission.unwrap_or(config.permission));
         (
             Caller {
                 turn: TurnId { session, seq },

@@ -1,6 +1,7 @@
 //! Taking input: it joins the session's running turn or begins one, and is stored before anyone hears of it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use tomo_protocol::{Code, Fault, Keep};
 
@@ -49,12 +50,25 @@ impl Sessions {
                 Ok(accepted) => return Ok(accepted),
                 Err(Hindrance::Ending(live)) => drop(live.ended().await),
                 Err(Hindrance::Unprepared(row)) => {
-                    let scope = self.scope(row.as_ref(), submission.options.clone())?;
-                    let choice =
-                        choose(submission.model.as_deref(), &scope.settings.current(), scope.env(), &self.services.net)
-                            .await?;
+                    let (scope, choice) = self.prepare(&submission, row.as_ref()).await?;
                     prepared = Some((row.map(|row| row.id), scope, choice));
                 }
+            }
+        }
+    }
+
+    /// A keyring that failed lately is asked again only if the turn has no model without it.
+    async fn prepare(&self, submission: &Submission, row: Option<&SessionRow>) -> Result<(Scope, Choice), Fault> {
+        let (secrets, given) = (&self.services.secrets, &submission.options.env);
+        let mut retry = Some(Instant::now());
+        let mut env = secrets.supply(given).await;
+        loop {
+            let scope = self.scope(row, Options { env: env.clone(), ..submission.options.clone() })?;
+            let chosen = choose(submission.model.as_deref(), &scope.settings.current(), &env, &self.services.net).await;
+            match (chosen, env.trouble()) {
+                (Err(_), Some(_)) if retry.is_some() => env = secrets.supply_since(given, retry.take()).await,
+                (Err(error), Some(trouble)) => return Err(Code::Config.because(format!("{trouble}\n{error}"))),
+                (chosen, _) => return Ok((scope, chosen?)),
             }
         }
     }
@@ -103,6 +117,7 @@ impl Sessions {
                 .error
                 .map(|error| format!("the config is broken, so the last good one is in effect: {error}")),
             scope.notice(),
+            scope.env().trouble().filter(|_| is_new).map(str::to_owned),
             (choice.model.is_embedded() && is_new).then(|| EMBEDDED.into()),
             (choice.is_guess && is_new).then(|| {
                 format!("using {}; choose another with -m or `tomo config set default_model`", choice.model.name)

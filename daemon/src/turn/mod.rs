@@ -35,6 +35,7 @@ pub struct Services {
     pub net: Arc<Net>,
     pub undo: Arc<Undo>,
     pub providers: Providers,
+    pub secrets: crate::secrets::Secrets,
 }
 
 pub struct Turn {
@@ -94,7 +95,7 @@ impl Turn {
         Ok(*is_closed)
     }
 
-    fn notice(&self, text: impl Into<String>) -> Result<(), LedgerError> {
+    pub fn notice(&self, text: impl Into<String>) -> Result<(), LedgerError> {
         self.record(&Event::Notice(text.into()))
     }
 
