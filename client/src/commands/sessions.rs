@@ -5,7 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use tomo_protocol::text::one_line;
-use tomo_protocol::{Session, SessionGet, SessionList, SessionRemove, private_file};
+use tomo_protocol::{
+    DEFAULT_HITS, MAX_HITS, Session, SessionGet, SessionList, SessionRemove, SessionSearch, Speaker, private_file,
+};
 
 use super::markdown;
 use crate::args::SessionsAction;
@@ -13,8 +15,22 @@ use crate::link::{Connection, Target};
 use crate::talk::{Transcript, label, read_events, short_id};
 use crate::terminal::escape;
 use crate::terminal::input::confirm;
-use crate::terminal::output::{self, count, local_time};
+use crate::terminal::output::{self, Style, count, local_time, patiently};
 use crate::terminal::table::table;
+
+#[derive(clap::Args)]
+pub struct Search {
+    /// Words that a message must all have; '"two words"' is a phrase, and 'gard*' allows any ending
+    #[arg(allow_hyphen_values = true)]
+    query: String,
+    /// More words
+    #[arg(value_name = "WORD")]
+    more: Vec<String>,
+    /// How many messages
+    #[arg(short = 'n', long, value_name = "N", default_value_t = DEFAULT_HITS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_HITS)))]
+    limit: u32,
+}
 
 pub async fn run(target: &Target, all: bool, action: Option<SessionsAction>, json: bool) -> Result<()> {
     let daemon = target.connect().await?;
@@ -23,6 +39,7 @@ pub async fn run(target: &Target, all: bool, action: Option<SessionsAction>, jso
         SessionsAction::List { all: also } => list(&daemon, all || also, json).await,
         SessionsAction::Show { session } if json => export(&daemon, &find(session).await?, None, json).await,
         SessionsAction::Show { session } => show(&daemon, &find(session).await?).await,
+        SessionsAction::Search(wanted) => search(&daemon, wanted, json).await,
         SessionsAction::Export { session, output } => {
             export(&daemon, &find(session).await?, output.as_deref(), json).await
         }
@@ -49,6 +66,25 @@ async fn list(daemon: &Connection, all: bool, json: bool) -> Result<()> {
             if session.turn.is_some() { "running".into() } else { local_time(session.updated) },
             one_line(&session.title, 40),
         ]
+    });
+    output::line(&table(std::iter::once(heading).chain(rows)))
+}
+
+async fn search(daemon: &Connection, Search { query, more, limit }: Search, json: bool) -> Result<()> {
+    let query = [vec![query], more].concat().join(" ");
+    let params = SessionSearch { query: query.clone(), limit: Some(limit) };
+    let hits = patiently("indexing the messages since the last search", daemon.call(params)).await?;
+    if json {
+        return output::json(&hits);
+    }
+    if hits.is_empty() {
+        let hint = "try fewer words, or a word's start with * after it (one-shot turns without -s are not searched)";
+        return output::line(&format!("no messages match `{}`; {hint}", one_line(&query, 80)));
+    }
+    let heading = ["SESSION", "TIME", "SPEAKER", "SNIPPET"].map(String::from);
+    let rows = hits.into_iter().map(|hit| {
+        let speaker = if hit.speaker == Speaker::User { "user" } else { "assistant" };
+        [hit.name.unwrap_or_else(|| short_id(&hit.session).into()), local_time(hit.time), speaker.into(), hit.snippet]
     });
     output::line(&table(std::iter::once(heading).chain(rows)))
 }
@@ -81,7 +117,7 @@ async fn export(daemon: &Connection, session: &Session, path: Option<&Path>, jso
         read_events(daemon, &session.id, |event, _| write(&markdown::event(&event))).await?;
     }
     if let Some(path) = path {
-        output::aside(output::Style::Plain, &format!("exported session {} to {}", label(session), path.display()));
+        output::aside(Style::Plain, &format!("exported session {} to {}", label(session), path.display()));
     }
     Ok(())
 }

@@ -10,6 +10,9 @@ mod events;
 mod file_labels;
 mod grants;
 mod migrate;
+mod reader;
+mod runs;
+mod search;
 mod sessions;
 mod spend;
 #[cfg(test)]
@@ -31,6 +34,8 @@ pub use events::Wanted;
 pub use file_labels::{FileLabel, LabelledContent};
 pub use grants::{Holder, StoredGrant};
 pub use migrate::inspect;
+pub use reader::Reader;
+pub use runs::{CALLS_IN_PAGE, RunRow};
 pub use sessions::{NewSession, SessionRow};
 pub use watch::Topic;
 
@@ -62,6 +67,8 @@ pub struct Ledger {
     /// Endings that a full disk refused. Readers see them, and the session's next turn stores them first.
     unsaved: Mutex<HashMap<SessionId, Vec<Record>>>,
     watchers: watch::Watchers,
+    /// Held by the one [`Reader`] that may be open.
+    scans: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// One transaction.
@@ -91,6 +98,7 @@ impl Ledger {
             connection: Mutex::new(connection),
             unsaved: Mutex::default(),
             watchers: watch::Watchers::default(),
+            scans: Arc::default(),
         };
         ledger.recover()?;
         Ok(ledger)

@@ -102,7 +102,7 @@ impl Sessions {
     /// Erases a session, with its checkpoints and its tool output.
     pub async fn remove(&self, session: SessionId) -> Result<(), Fault> {
         let projects = self.services.ledger.checkpointed_by(session)?;
-        let erased = self.erase(session);
+        let erased = self.services.ledger.prepare_removal(session).await.map(|_no_scans| self.erase(session))?;
         erased.and(self.services.undo.sweep(projects).await.map_err(Fault::from))
     }
 
