@@ -1,5 +1,8 @@
 //! The only builder of HTTP clients. Each is made on first use and then keeps its connections.
 
+pub mod body;
+pub mod pinned;
+
 use std::collections::HashMap;
 use std::error::Error;
 use std::num::NonZeroU32;
