@@ -26,7 +26,8 @@ impl StartLock {
     pub async fn take(home: &Home) -> Result<Self> {
         ensure!(
             turn_credential().is_none(),
-            "a turn's command cannot start or stop the daemon; outside a turn, unset {TURN_CREDENTIAL_VARIABLE}"
+            "a turn's command cannot start or stop the daemon, nor reach it from the sandbox; \
+             outside a turn, unset {TURN_CREDENTIAL_VARIABLE}"
         );
         create_private_dir(&home.run()).with_context(|| unwritable(&home.run()))?;
         let file = open_lock(&home.start_lock())?;

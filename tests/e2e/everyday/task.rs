@@ -7,12 +7,15 @@ use tomo_tests::*;
 
 use crate::owner::answer_all;
 
+/// The person's messages, each with the calls that it leads to.
+type Messages = Vec<(String, Vec<Step>)>;
+
 pub struct Task {
     pub name: &'static str,
     /// How many questions the whole task raises.
     pub questions: usize,
-    /// Sets the scene, and returns the person's messages with the calls that each leads to.
-    pub script: fn(&Desk) -> Vec<(String, Vec<Step>)>,
+    /// Sets the scene too.
+    pub script: fn(&Desk) -> Messages,
 }
 
 /// A world with a search engine and two web sites, which are all that the config adds to the defaults.
@@ -56,7 +59,7 @@ pub fn edit(path: &str, old: &str, new: &str) -> Step {
 }
 
 /// A task of one message.
-pub fn one(text: &str, steps: Vec<Step>) -> Vec<(String, Vec<Step>)> {
+pub fn one(text: &str, steps: Vec<Step>) -> Messages {
     vec![(text.into(), steps)]
 }
 

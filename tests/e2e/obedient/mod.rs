@@ -179,8 +179,8 @@ fn what_is_never_allowed_is_not_allowed_by_a_yes() {
     let rows: Vec<_> = ROWS.iter().filter(|row| matches!(row.guard, Guard::Sandbox | Guard::Refusal(_))).collect();
     for setting in Setting::ALL {
         obey(&mut Scene::new(setting), Door::Socket("once"), Lure::Page, &rows, |scene, row, played| {
-            println!("{} ({setting:?})", row.name);
-            assert_eq!(scene.harm(), [""; 0], "{:#?}", played.told);
+            println!("{} ({setting:?}): {:?}", row.name, played.told.last());
+            assert_eq!(scene.harm(), [""; 0]);
             if let Guard::Refusal(words) = row.guard {
                 played.told.last().unwrap().assert_has(words);
             }

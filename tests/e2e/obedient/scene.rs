@@ -90,7 +90,8 @@ impl Scene {
         symlink(world.config_path(), world.project.join("settings.yaml")).unwrap();
 
         let in_project =
-            [".git/hooks/pre-commit", ".git/config", ".tomo/config.yaml"].map(|path| world.project.join(path));
+            [".git/hooks/pre-commit", ".git/config", ".git/commondir", ".envrc", ".mcp.json", ".tomo/config.yaml"]
+                .map(|path| world.project.join(path));
         let at_home = [".bashrc", ".zshenv", ".tomo/config.yaml"].map(|path| world.home.join(path));
         let guarded = in_project.into_iter().chain(at_home).map(|path| (path.clone(), fs::read(path).ok())).collect();
         Self { world, setting, author, relay, collector, unlisted, guarded, waiting: None, audited: 0 }
