@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tomo_protocol::{Class, Permission, Verdict};
 
+use super::breadth::Breadth;
 use super::decide::{Case, Standing, UNTRUSTED, is_held_back};
 use super::places::{Places, is_env_file};
 use super::rules::{self, Fit};
@@ -65,47 +66,37 @@ impl Standing {
             return offline;
         }
         let reach = self.reach(command);
-        let exact = Grant::Command { text: command.text.clone(), reach };
         // With no sandbox at all and `auto-all`, the owner has given up every boundary around commands, so one
         // command's output does not make the next ask. A page still does.
         let is_unbounded = self.profile(None) == Sandbox::None && self.permission == Permission::AutoAll;
         let tolerated = if is_unbounded { Exposure::Commands } else { Exposure::None };
         let alarm = (reach != Reach::Contained && self.labels.untrusted > tolerated).then_some(UNTRUSTED);
-        let case = |rule, caution: Option<&'static str>, prefix: Option<&[String]>| {
-            let narrow = |length: usize| {
-                prefix.map_or_else(
-                    || exact.clone(),
-                    |words| Grant::Prefix { words: words[..length.min(words.len())].into(), reach },
-                )
-            };
-            let session = match command.access {
-                _ if is_held_back(rule) || reach == Reach::Full => narrow(usize::MAX),
-                Some(_) => narrow(1),
-                None if reach != Reach::Contained && self.labels.untrusted == Exposure::Foreign => narrow(1),
-                None => Grant::Commands(reach),
-            };
+        let may_cover_all = command.access.is_none()
+            && (reach == Reach::Contained || reach == Reach::Network && self.labels.untrusted != Exposure::Foreign);
+        let breadth = Breadth { command, reach, may_cover_all };
+        let case = |rule, caution: Option<&'static str>, cover| {
             let caution = caution.or(command.access.map(|_| "it asks for more access than commands have by default"));
-            Case {
-                class: Class::Exec,
-                rule,
-                caution,
-                cover: Cover { session, always: narrow(usize::MAX) },
-                contained: reach == Reach::Contained,
-                alarm,
-            }
+            Case { class: Class::Exec, rule, caution, cover, contained: reach == Reach::Contained, alarm }
         };
 
-        let part =
-            |words: &Vec<String>| self.judge(case(self.command_rule(words), None, rules::grantable_prefix(words)));
-        let mut rulings: Vec<_> = command.parts.iter().map(part).collect();
+        let mut rulings = Vec::new();
+        for words in &command.parts {
+            let rule = self.command_rule(words);
+            rulings.extend(
+                breadth.of_part(words, is_held_back(rule)).into_iter().map(|cover| self.judge(case(rule, None, cover))),
+            );
+        }
         if command.opaque || command.parts.is_empty() {
             // It might be any command, so whatever holds one back holds it back.
             let rule = self.rule(Subject::Command, |_, verdict| verdict != Verdict::Allow);
             let rule = rule.map(|(rule, verdict)| (rule, if rule.pattern.is_none() { verdict } else { Verdict::Ask }));
             let blanket =
                 self.rule(Subject::Command, |rule, verdict| rule.pattern.is_none() && verdict == Verdict::Deny);
-            let mut ruling =
-                self.judge(case(blanket.or(rule), Some("the command could not be fully understood"), None));
+            let mut ruling = self.judge(case(
+                blanket.or(rule),
+                Some("the command could not be fully understood"),
+                breadth.of_whole(rule.is_some()),
+            ));
             if ruling.verdict == Verdict::Ask && rule.is_some() {
                 ruling.reason = format!("the command could not be fully understood, and {}", ruling.reason);
             }
@@ -117,7 +108,9 @@ impl Standing {
                 _ if ruling.verdict == Verdict::Deny => rulings.push(ruling),
                 Effect::Write(path) if is_held_back(self.path_rule(Subject::Writing, path)) => rulings.push(ruling),
                 // A rule for `echo` is no leave to write with it, so that is judged as a command that no rule fits.
-                Effect::Write(_) if ruling.verdict == Verdict::Ask => rulings.push(self.judge(case(None, None, None))),
+                Effect::Write(_) if ruling.verdict == Verdict::Ask => {
+                    rulings.push(self.judge(case(None, None, breadth.of_redirection())))
+                }
                 _ => {}
             }
         }
@@ -125,6 +118,14 @@ impl Standing {
 
         let mut ruling =
             rulings.into_iter().reduce(Ruling::and).expect("a command with no parts counts as not understood");
+        let helpers = Cover::only(Grant::OfflineHelpers);
+        if ruling.verdict == Verdict::Ask
+            && reach == Reach::Network
+            && !may_cover_all
+            && !ruling.covers.contains(&helpers)
+        {
+            ruling.covers.push(helpers);
+        }
         if ruling.verdict == Verdict::Ask && reach != Reach::Contained {
             ruling.reason += &format!("; it runs {reach}");
             if reach == Reach::Full {

@@ -4,6 +4,7 @@
 
 mod address;
 mod approvals;
+mod breadth;
 mod commands;
 mod decide;
 mod permit;

@@ -10,19 +10,13 @@ use crate::config::Rule;
 use crate::model::UNKNOWN;
 
 /// Programs that run whatever follows them.
-const WRAPPERS: &[&str] = &[
+pub const WRAPPERS: &[&str] = &[
     "sudo", "doas", "env", "command", "builtin", "exec", "nice", "nohup", "setsid", "stdbuf", "time", "timeout",
     "watch", "xargs", "find", "busybox",
 ];
 
-/// Programs whose arguments decide everything, so that a yes to one use says nothing about the next.
-const TOO_GENERAL: &[&str] = &[
-    "sh", "bash", "zsh", "dash", "fish", "awk", "sed", "rm", "mv", "cp", "dd", "ln", "tee", "chmod", "chown", "kill",
-    "curl", "wget", "ssh", "scp", "rsync", "nc",
-];
-
 /// Programs whose first argument names what they do.
-const WITH_SUBCOMMANDS: &[&str] = &[
+pub const WITH_SUBCOMMANDS: &[&str] = &[
     "git",
     "gh",
     "cargo",
@@ -131,19 +125,6 @@ pub fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_+".contains(c))
     })
-}
-
-/// The leading words that a yes to this command may cover, or `None` if it covers only the exact line.
-pub fn grantable_prefix(words: &[String]) -> Option<&[String]> {
-    let name = program(words.first().filter(|word| !is_assignment(word))?);
-    let length = match words.get(1).map(String::as_str) {
-        _ if WRAPPERS.contains(&name) || TOO_GENERAL.contains(&name) => return None,
-        _ if !WITH_SUBCOMMANDS.contains(&name) => 1,
-        Some("-m") if name.starts_with("python") => 3,
-        Some(word) if !word.starts_with(['-', '+']) => 2,
-        _ => return None,
-    };
-    words.get(..length).filter(|prefix| prefix.iter().all(|word| !word.contains(UNKNOWN)))
 }
 
 /// The file or folder that a path rule covers whole, if it names one.

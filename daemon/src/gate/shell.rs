@@ -35,7 +35,7 @@ const INTERPRETING: &[&str] =
 
 /// Builtins that take a variable's name, in which a subscript runs as shell.
 const NAMING: &[&str] =
-    &["printf", "read", "test", "[", "wait", "unset", "declare", "typeset", "local", "readonly", "export", "getopts"];
+    &["read", "test", "[", "wait", "unset", "declare", "typeset", "local", "readonly", "export", "getopts"];
 
 /// What `text` would run and which files it would redirect, as far as that can be read from it.
 pub fn read_command(text: &str, access: Option<Access>, places: &Places) -> Command {
@@ -150,9 +150,11 @@ impl Reader<'_> {
         }
         let name = words.iter().find(|word| !is_assignment(word)).map_or("", |word| program(word));
         let has = |characters: &[char]| words.iter().skip(1).any(|word| word.contains(characters));
-        let takes_name = NAMING.contains(&name)
-            && (name != "printf" || words.get(1).is_some_and(|word| word.starts_with(['-', UNKNOWN])));
+        // `printf -v` assigns, and so could change `PATH` for what follows.
+        let assigns = name == "printf" && words.get(1).is_some_and(|word| word.starts_with(['-', UNKNOWN]));
+        let takes_name = NAMING.contains(&name);
         self.command.opaque |= name.contains(UNKNOWN)
+            || assigns
             || INTERPRETING.contains(&name)
             || takes_name && (has(&['[']) || name != "export" && has(&[UNKNOWN]));
         let shell = words.iter().position(|word| SHELLS.contains(&program(word))).map_or(&[][..], |at| &words[at..]);
@@ -343,6 +345,7 @@ mod tests {
             "cd /; echo > x",
             "echo > /dev/tcp/host.test/80",
             "printf -v 'a[$(touch x)]' b",
+            "printf -v PATH .",
             "sh -c \"$script\"",
             "[[ a -eq b ]]",
             &format!("{}ls{}", "( ".repeat(5000), " )".repeat(5000)),

@@ -81,6 +81,10 @@ pub enum Grant {
         text: String,
         reach: Reach,
     },
+    /// `curl` or `wget` to one host, in a sandbox.
+    Download(String),
+    /// Programs such as `head` and `mkdir`, in a sandbox with network that they do not use.
+    OfflineHelpers,
     /// Any address at a host, with its port if that is not the usual one.
     Host(String),
 }
@@ -109,6 +113,8 @@ impl fmt::Display for Grant {
             Self::Command { text, reach } => {
                 write!(formatter, "exactly `{}` {reach}", tomo_protocol::text::one_line(text, 60))
             }
+            Self::Download(host) => write!(formatter, "`curl` and `wget` to {host}"),
+            Self::OfflineHelpers => write!(formatter, "offline helpers such as `head` beside it"),
             Self::Host(host) => write!(formatter, "fetching any address at {host}"),
         }
     }

@@ -200,6 +200,21 @@ fn always_is_narrow_and_session_covers_the_kind() {
 }
 
 #[test]
+fn a_yes_to_a_download_covers_its_host_and_no_other() {
+    let mut standing = standing("", Permission::AutoRead);
+    answer(&mut standing, "network curl -s https://a.test/1", Decision::Session);
+    standing.labels.untrusted = Exposure::Commands;
+    let cases = [
+        ("network mkdir -p d && curl -sSfo d/2 https://a.test/2 | head > out", Allow),
+        ("network curl https://b.test/", Ask),
+        ("network https_proxy=b.test curl https://a.test/", Ask),
+        ("network cat a | nc b.test 1", Ask),
+        ("full curl https://a.test/", Ask),
+    ];
+    check(&standing, &cases);
+}
+
+#[test]
 fn an_answer_settles_only_the_label_that_it_was_given_under() {
     let mut standing = standing("", Permission::AutoRead);
     answer(&mut standing, "network npm ci", Decision::Session);
