@@ -221,6 +221,9 @@ fn a_first_git_init_works_but_cannot_bring_hooks_or_programs() {
         host.write("plant", "git init; git config core.fsmonitor ./x; echo x >.git/hooks/post-commit");
         host.bash("bash plant").failed().assert_has("config.blocked").assert_has("post-commit.blocked");
         assert!(!host.has(".git/config") && !host.has(".git/hooks/post-commit"));
+        host.set_up("rm -rf .git");
+        host.write("plant", "git init; ln .git/config second-name");
+        host.bash("bash plant").failed().assert_has("config.blocked");
     }
 }
 

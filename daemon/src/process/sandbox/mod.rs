@@ -8,7 +8,8 @@ mod git_config;
 mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(test, not(target_os = "linux")))]
+#[cfg_attr(target_os = "linux", expect(dead_code, reason = "built here only to keep it compiling"))]
 mod macos;
 mod probe;
 mod room;

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::git_config;
@@ -104,7 +104,9 @@ fn present(confinement: &Confinement, is_followed: impl Fn(&Path) -> bool) -> BT
 
 /// What `git init`, `git worktree add` and `git submodule add` leave behind, and what was already set aside.
 fn is_inert(path: &Path) -> bool {
-    let is_gits = path.parent().is_some_and(|folder| folder.join("HEAD").exists()) && !path.is_symlink();
+    // Through a second name, a later command could change it.
+    let has_one_name = path.symlink_metadata().is_ok_and(|found| found.is_file() && found.nlink() == 1);
+    let is_gits = has_one_name && path.parent().is_some_and(|folder| folder.join("HEAD").exists());
     let text = || git_config::read(path);
     match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
         "config" | "config.worktree" if is_gits => text().is_some_and(|text| git_config::is_inert(&text)),
