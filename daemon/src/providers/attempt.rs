@@ -22,6 +22,9 @@ use crate::net::{self, Net};
 /// How long a server may stay silent. A local one may be loading the model, or reading a long prompt on a CPU.
 const SILENCE: Duration = Duration::from_secs(5 * 60);
 const LOCAL_SILENCE: Duration = Duration::from_secs(30 * 60);
+/// The names of two settings under `timeouts`. A stream fails with the one that ran out.
+const FIRST_BYTE: &str = "first_byte";
+const SILENCE_LIMIT: &str = "silence";
 /// How long to wait, after a stream's last event, for the end that lets its connection be used again.
 const LINGER: Duration = Duration::from_millis(100);
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -59,7 +62,10 @@ impl Model {
             let data = match events.next().await {
                 Some(Ok(data)) if data.trim().is_empty() => continue,
                 Some(Ok(data)) => data,
-                Some(Err(error)) => break net::root_cause(&*error),
+                Some(Err(error)) => match net::root_cause(&*error) {
+                    limit if [FIRST_BYTE, SILENCE_LIMIT].contains(&limit.as_str()) => break self.timed_out(&limit),
+                    cause => break cause,
+                },
                 None if progress.is_none() => {
                     return Err(self.error(Kind::NotTheProtocol, "its reply was empty or held no events"));
                 }
@@ -68,9 +74,10 @@ impl Model {
             let mut text = String::new();
             let step = decoder.feed(&data, &mut text).map_err(|fault| match fault {
                 Undecodable::Reported(reported) => self.reported(&reported),
-                Undecodable::Malformed(error) => {
-                    self.error(Kind::NotTheProtocol, &format!("an event is malformed: {error}"))
-                }
+                Undecodable::Malformed(error) => match Reported::from_json(data.as_bytes()) {
+                    Some(reported) => self.reported(&reported),
+                    None => self.error(Kind::NotTheProtocol, &format!("an event is malformed: {error}")),
+                },
             })?;
             // An event with no words carries about a token of reasoning or arguments.
             *meter.output_bytes.get_or_insert(0) += text.len().max(4);
@@ -109,15 +116,24 @@ impl Model {
         limit: Duration,
     ) -> Result<Response, ProviderError> {
         let failed = |error: BoxError| match error.downcast_ref::<reqwest::Error>() {
+            Some(error) if error.is_connect() && error.is_timeout() => ProviderError {
+                may_pass: !net::is_loopback(&server.base_url),
+                ..self.error(Kind::Unreachable, &self.timed_out("connect"))
+            },
             Some(error) if error.is_connect() || error.is_builder() => {
                 // Nothing listens, or the name or certificate is wrong; on this machine that does not pass by itself.
-                let (cause, is_loopback) = (net::root_cause(error), net::is_loopback(&server.base_url));
-                ProviderError {
-                    may_pass: !is_loopback && !cause.contains("certificate"),
-                    ..self.error(Kind::Unreachable, &cause)
+                let cause = net::root_cause(error);
+                let unreachable = self.error(Kind::Unreachable, &cause);
+                if cause.contains("certificate") {
+                    let fix = "if its issuer is your own, add that to the system's certificates or name it in \
+                        SSL_CERT_FILE, and run `tomo daemon restart`";
+                    ProviderError { fix: fix.into(), ..unreachable }
+                } else {
+                    ProviderError { may_pass: !net::is_loopback(&server.base_url), ..unreachable }
                 }
             }
             Some(error) => self.error(Kind::Cut, &net::root_cause(error)),
+            None if path == server.dialect.paths().0 => self.error(Kind::Cut, &self.timed_out(FIRST_BYTE)),
             None => self.error(Kind::Cut, &format!("no answer came in {} s", limit.as_secs())),
         };
         let client = net.client(&server.route).map_err(|error| failed(error.into()))?;
@@ -139,13 +155,7 @@ impl Model {
 /// The body's bytes. Any of them counts as progress, be it reasoning or a comment.
 fn chunks(response: Response, first_due: Instant, silence: Duration) -> impl Stream<Item = io::Result<Bytes>> + Send {
     stream::try_unfold((response, first_due, 0), move |(mut response, due, received)| async move {
-        let silent = |_| {
-            io::Error::other(if received == 0 {
-                "no answer came in time".into()
-            } else {
-                format!("nothing came for {} s", silence.as_secs())
-            })
-        };
+        let silent = |_| io::Error::other(if received == 0 { FIRST_BYTE } else { SILENCE_LIMIT });
         let Some(chunk) = timeout_at(due, response.chunk())
             .await
             .map_err(silent)?

@@ -86,6 +86,7 @@ pub fn reach(provider: &str, id: &str, config: &Config, env: &Env) -> Result<Mod
     let billing = match (entry.model_pricing.get(id).or(entry.pricing.as_ref()), known) {
         (Some(pricing), _) => pricing.into(),
         (None, Some((_, rates))) => Billing::Priced(rates),
+        (None, None) if server.as_ref().is_some_and(|server| is_hosted_ollama(server, id)) => Billing::Unpriced,
         (None, None) if server.as_ref().is_none_or(|server| server.is_local) => Billing::Free,
         (None, None) => Billing::Unpriced,
     };
@@ -94,9 +95,16 @@ pub fn reach(provider: &str, id: &str, config: &Config, env: &Env) -> Result<Mod
         billing,
         window: entry.context_window.map(|window| window.get().into()).or(known.map(|(window, _)| window)),
         has_tools: server.as_ref().is_some_and(|server| server.quirk != Some(Quirk::Perplexity)),
+        needs_responses: false,
         engine: server.map_or_else(|| Engine::Embedded(env.clone()), |server| Engine::Server(Arc::new(server))),
         entry: Arc::new(entry),
     })
+}
+
+/// Ollama's paid service, reached directly or through a local server that passes the model's requests on.
+fn is_hosted_ollama(server: &Server, id: &str) -> bool {
+    server.dialect.streams_lines()
+        && (server.base_url.domain() == Some("ollama.com") || id.ends_with("-cloud") || id.ends_with(":cloud"))
 }
 
 fn server(provider: &str, id: &str, entry: &ProviderConfig, env: &Env) -> Result<Server, ConfigError> {

@@ -27,6 +27,7 @@ pub struct Listed {
 pub struct Facts {
     window: Option<u64>,
     has_tools: bool,
+    needs_responses: bool,
     learned: Instant,
 }
 
@@ -89,7 +90,8 @@ impl Model {
     }
 
     async fn discover(&self, net: &Net) -> Option<(Option<u64>, bool)> {
-        if !self.server()?.dialect.streams_lines() {
+        self.server()?;
+        if !self.is_ollama() {
             let listed = self.list(net, LIMIT).await.unwrap_or_default();
             // A server with one model answers to any name.
             return Some((
@@ -109,11 +111,12 @@ impl Model {
         let has_tools = shown["capabilities"]
             .as_array()
             .is_none_or(|capabilities| capabilities.iter().any(|capability| capability == "tools"));
-        Some((Some(self.window.unwrap_or(trained.unwrap_or(OLLAMA_WINDOW).min(OLLAMA_WINDOW))), has_tools))
+        Some((trained, has_tools))
     }
 
+    /// It holds the configured window, so that raising that takes effect at once.
     fn fact_key(&self) -> String {
-        format!("{} {}", self.address(), self.name)
+        format!("{} {} {:?}", self.address(), self.name, self.entry.context_window)
     }
 
     /// The window that a request to Ollama asks for, which is therefore the one to budget on.
@@ -125,22 +128,30 @@ impl Model {
 impl Providers {
     /// Fills in what is known about a model, asking its server if a prompt of `tokens` makes that matter.
     pub async fn inspect(&self, model: &mut Model, tokens: u64) {
-        let is_ollama = model.server().is_some_and(|server| server.dialect.streams_lines());
+        if model.is_ollama() {
+            model.window = Some(model.ollama_window());
+        }
         let mut facts =
             self.facts.lock().get(&model.fact_key()).copied().filter(|facts| facts.learned.elapsed() < FRESH);
-        if facts.is_none() && (is_ollama || model.window.is_none() && tokens > SAFE_TOKENS) {
+        if facts.is_none() && (model.is_ollama() || model.window.is_none() && tokens > SAFE_TOKENS) {
             let found = Box::pin(model.discover(&self.net)).await;
-            // Ollama's window is whatever the request asks for, and asking for another reloads the model.
-            facts = found.map(|(window, has_tools)| {
-                self.remember(model, window.filter(|_| !model.has_configured_window()), has_tools)
-            });
+            facts = found.map(|(window, has_tools)| self.remember(model, window, has_tools));
         }
         if let Some(facts) = facts {
             model.window = facts.window.into_iter().chain(model.window).min();
             model.has_tools &= facts.has_tools;
+            if facts.needs_responses {
+                model.switch_to_responses();
+            }
         }
-        if is_ollama {
-            model.window = Some(model.ollama_window());
+    }
+
+    /// Keeps the bound that a refusal has put on a model's window.
+    pub fn learn_window(&self, model: &mut Model, at_most: u64) {
+        // Ollama's window is whatever the request asks for, so a smaller one would only fit worse.
+        if !model.is_ollama() {
+            model.window = Some(model.window.map_or(at_most, |window| window.min(at_most)));
+            self.learn(model);
         }
     }
 
@@ -150,7 +161,8 @@ impl Providers {
     }
 
     fn remember(&self, model: &Model, window: Option<u64>, has_tools: bool) -> Facts {
-        let (mut all, facts) = (self.facts.lock(), Facts { window, has_tools, learned: Instant::now() });
+        let facts = Facts { window, has_tools, needs_responses: model.needs_responses, learned: Instant::now() };
+        let mut all = self.facts.lock();
         if all.len() >= MAX_REMEMBERED {
             all.clear();
         }

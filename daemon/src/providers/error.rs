@@ -23,6 +23,8 @@ pub enum Kind {
     /// An image in the history is not accepted.
     BadImage,
     NoTools,
+    /// The model calls tools only through the Responses API.
+    NeedsResponses,
     Rejected,
     /// The stream ended or fell silent before the reply was whole.
     Cut,
@@ -30,6 +32,13 @@ pub enum Kind {
     NotTheProtocol,
     /// The embedded model could not be fetched, loaded or run.
     Embedded,
+}
+
+impl Kind {
+    /// Whether the same conversation might be accepted as shorter, plain text.
+    pub fn is_about_the_history(self) -> bool {
+        matches!(self, Self::Overflow(_) | Self::StaleReasoning | Self::BadImage)
+    }
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -53,6 +62,9 @@ pub(super) struct Reported {
     message: String,
     window: Option<u64>,
 }
+
+/// A provider that asks for a longer wait than this is not waited for.
+const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(120);
 
 const NO_CREDIT: &[&str] = &[
     "insufficient_quota",
@@ -129,8 +141,9 @@ impl Reported {
             Some(408 | 409 | 429) => Kind::Busy,
             Some(413) => Kind::Overflow(None),
             _ if says(OVERFLOW) => Kind::Overflow(self.window),
+            Some(400 | 404) if says(&["v1/responses", "function tools with reasoning_effort"]) => Kind::NeedsResponses,
             _ if says(NO_TOOLS) => Kind::NoTools,
-            Some(403) if says(&["permission", "key", "auth"]) => Kind::BadKey,
+            Some(403) if says(&["key", "auth"]) => Kind::BadKey,
             Some(400) if says(&["api key", "api_key"]) => Kind::BadKey,
             Some(400) if says(&["thinking"]) && says(&["signature", "block", "modified"]) => Kind::StaleReasoning,
             Some(400 | 404)
@@ -168,6 +181,10 @@ impl ProviderError {
         if matches!(self.kind, Kind::Busy | Kind::Rejected) {
             self.may_pass = header("x-should-retry").and_then(|word| word.parse().ok()).unwrap_or(self.may_pass);
         }
+        if let Some(wait) = self.retry_after.filter(|wait| self.may_pass && *wait > LONGEST_ASKED_WAIT) {
+            self.problem += &format!(" and asks for a wait of {} s", wait.as_secs());
+            self.may_pass = false;
+        }
         self
     }
 }
@@ -176,6 +193,11 @@ impl Model {
     pub(super) fn reported(&self, reported: &Reported) -> ProviderError {
         let status = reported.status.map(|status| format!("HTTP {status}: ")).unwrap_or_default();
         self.error(reported.kind(), &format!("{status}{}", reported.message))
+    }
+
+    /// The cause to give when the wait that `limit` names has run out.
+    pub(super) fn timed_out(&self, limit: &str) -> String {
+        format!("the time in providers.{}.timeouts.{limit} ran out", self.name.provider)
     }
 
     pub(super) fn error(&self, kind: Kind, cause: &str) -> ProviderError {
@@ -205,7 +227,7 @@ impl Model {
                 format!("the message is too long for {model}"),
                 "send less, or choose a model with a larger window".into(),
             ),
-            Kind::StaleReasoning | Kind::BadImage | Kind::NoTools | Kind::Rejected => {
+            Kind::StaleReasoning | Kind::BadImage | Kind::NoTools | Kind::NeedsResponses | Kind::Rejected => {
                 (format!("{provider} refused the request"), format!("begin a new session, or {other}"))
             }
             Kind::Cut => (format!("the reply from {provider} was cut short"), "send a message to carry on".into()),

@@ -101,7 +101,14 @@ impl Meter {
     /// The usage of a whole reply, priced. What the provider did not report is estimated, since unknown is not zero.
     pub fn succeed(mut self, reported: Option<Usage>) -> Usage {
         self.call.error = None;
-        self.call.usage = reported.filter(|usage| usage.tokens() > 0).unwrap_or_else(|| self.estimate());
+        let (mut usage, guess) = (reported.unwrap_or_default(), self.estimate());
+        if usage.input == 0 && usage.cache_read == 0 && usage.cache_write == 0 {
+            (usage.input, usage.estimated) = (guess.input, true);
+        }
+        if usage.output == 0 {
+            (usage.output, usage.estimated) = (guess.output, true);
+        }
+        self.call.usage = usage;
         self.price()
     }
 

@@ -26,9 +26,10 @@ use tokio::sync::{Semaphore, mpsc};
 use tomo_protocol::Usage;
 use url::Url;
 
-pub use choose::{Choice, choose, named};
+pub use choose::{Choice, choose, named, reach};
 pub use error::{Kind, ProviderError};
 pub use meter::Billing;
+pub use presets::{PRESETS, Preset};
 pub use service::Question;
 
 use crate::config::ProviderConfig;
@@ -56,6 +57,8 @@ pub struct Model {
     /// Its context window in tokens, once that is known.
     pub window: Option<u64>,
     pub has_tools: bool,
+    /// Whether its server has said that it calls tools only through the Responses API.
+    needs_responses: bool,
     /// The provider's entry in the config.
     entry: Arc<ProviderConfig>,
     engine: Engine,
@@ -68,6 +71,7 @@ enum Engine {
     Embedded(Env),
 }
 
+#[derive(Clone)]
 struct Server {
     dialect: &'static dyn Provider,
     base_url: Url,
@@ -183,6 +187,20 @@ impl Model {
         self.entry.context_window.is_some()
     }
 
+    /// Moves from Chat Completions to Responses at the same address. Returns whether that changed anything.
+    pub fn switch_to_responses(&mut self) -> bool {
+        let Engine::Server(server) = &mut self.engine else { return false };
+        let is_chat = server.dialect.paths() == openai::ChatCompletions.paths();
+        if is_chat {
+            (Arc::make_mut(server).dialect, self.needs_responses) = (&responses::Responses, true);
+        }
+        is_chat
+    }
+
+    fn is_ollama(&self) -> bool {
+        self.server().is_some_and(|server| server.dialect.streams_lines())
+    }
+
     fn server(&self) -> Option<&Server> {
         if let Engine::Server(server) = &self.engine { Some(server) } else { None }
     }
@@ -198,6 +216,11 @@ impl Model {
 }
 
 impl Prompt<'_> {
+    /// About how many bytes of text it is worth. An image is worth far fewer than it has.
+    fn size(&self) -> usize {
+        self.prefix.size() + self.messages.iter().map(Message::size).sum::<usize>()
+    }
+
     fn tools(&self, model: &Model) -> &[crate::model::ToolSpec] {
         if model.has_tools { &self.prefix.tools } else { &[] }
     }

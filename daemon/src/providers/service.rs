@@ -17,8 +17,6 @@ use crate::model::{Block, Purpose, Reply, TurnId};
 const RETRIES: u32 = 4;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
-/// A provider that asks for a longer wait than this is not waited for.
-const LONGEST_ASKED_WAIT: Duration = Duration::from_secs(120);
 const CALLS_AT_ONCE: usize = 2048;
 
 pub struct Question<'a> {
@@ -45,7 +43,7 @@ impl Policy<Bytes, Answer, ProviderError> for Patience {
         self.retries = self.retries.checked_sub(1)?;
         // Spread out, so that sessions that failed together do not come back together.
         let spread = self.wait.mul_f64(1.0 - f64::from(getrandom::u32().unwrap_or(0) % 250) / 1000.0);
-        let wait = Some(error.retry_after.unwrap_or(spread)).filter(|wait| *wait <= LONGEST_ASKED_WAIT)?;
+        let wait = error.retry_after.unwrap_or(spread);
         self.wait = (self.wait * 2).min(LONGEST_WAIT);
         let _ = self.updates.send(Update::Retrying { error: error.clone(), wait });
         Some(tokio::time::sleep(wait))
@@ -99,8 +97,14 @@ impl Providers {
 
     async fn attempt(&self, question: &Question<'_>, body: Bytes, updates: &Updates) -> Result<Answer, ProviderError> {
         let model = question.model;
-        let mut meter =
-            Meter::start(self.ledger.clone(), model, question.turn, question.purpose, question.is_traced, body.len());
+        let mut meter = Meter::start(
+            self.ledger.clone(),
+            model,
+            question.turn,
+            question.purpose,
+            question.is_traced,
+            question.prompt.size(),
+        );
         let decoded = match &model.engine {
             Engine::Server(server) => model.stream(server, &self.net, body, updates, &mut meter).await,
             Engine::Embedded(env) => self.embedded.chat(model, env, body, updates).await,

@@ -37,7 +37,10 @@ impl Turn {
             if !repairs.is_empty() {
                 history.reload(&self.services.ledger)?;
             }
-            let is_too_long = matches!(&failure, Failure::Provider(error) if matches!(error.kind, Kind::Overflow(_)));
+            let is_too_long = match &failure {
+                Failure::Provider(error) => matches!(error.kind, Kind::Overflow(_)),
+                failure => matches!(failure, Failure::InstructionsTooLong { .. }),
+            };
             if !self.fall_back(models, &failure)? {
                 // Left in the history, a message that cannot fit would fail every later turn.
                 history
@@ -62,7 +65,7 @@ impl Turn {
             self.notice(format!("{} cannot call tools, so it can only talk", model.name))?;
         }
         self.check_spend(model)?;
-        Box::pin(self.make_room(model, history)).await?;
+        Box::pin(self.make_room(model, history, repairs)).await?;
         loop {
             let error =
                 match draft.ask(self.question(model, history.prefix()?, &history.messages, Purpose::Reply)).await {
@@ -71,17 +74,16 @@ impl Turn {
                 };
             let (dropped, notice) = match error.kind {
                 Kind::Overflow(stated) => {
-                    let refused = history.tokens();
-                    model.window = [stated, model.window]
-                        .into_iter()
-                        .flatten()
-                        .chain(stated.is_none().then_some(refused * 9 / 10))
-                        .min();
-                    providers.learn(model);
-                    match Box::pin(self.shrink(model, history, Reason::Refused)).await? {
-                        Some(repair) => repairs.push(repair),
-                        None => return Err(self.instructions_too_long(model, history).unwrap_or(error.into())),
+                    providers.learn_window(model, stated.unwrap_or(history.tokens() * 9 / 10));
+                    let changes = Box::pin(self.shrink(model, history, Reason::Refused)).await?;
+                    if changes.is_empty() {
+                        return Err(self.instructions_too_long(model, history).unwrap_or(error.into()));
                     }
+                    repairs.extend(changes);
+                    continue;
+                }
+                Kind::NeedsResponses if model.switch_to_responses() => {
+                    providers.learn(model);
                     continue;
                 }
                 Kind::NoTools if model.has_tools => {
@@ -116,7 +118,7 @@ impl Turn {
         Question { model, prompt: Prompt { prefix, messages }, turn: self.caller.turn, purpose, is_traced }
     }
 
-    /// Stores changes that `history` already reflects, and `then` one more event.
+    /// Stores changes that `history` already reflects, `then` one more event, and last the notices among the changes.
     pub(super) fn commit(
         &self,
         history: &History,
@@ -124,6 +126,8 @@ impl Turn {
         then: Option<Event>,
     ) -> Result<(), LedgerError> {
         let turn = self.caller.turn;
+        let (notices, changes): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|event| matches!(event, Event::Notice(_)));
         self.services.ledger.write(|writer| {
             for change in &changes {
                 writer.append(turn, change)?;
@@ -131,7 +135,7 @@ impl Turn {
                     writer.append_prefix(turn, history.prefix()?)?;
                 }
             }
-            then.iter().try_for_each(|event| writer.append(turn, event).map(drop))
+            then.iter().chain(&notices).try_for_each(|event| writer.append(turn, event).map(drop))
         })
     }
 

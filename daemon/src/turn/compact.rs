@@ -29,19 +29,39 @@ fn window(model: &Model) -> u64 {
     if model.has_configured_window() { window } else { window.min(AFFORDABLE_WINDOW) }
 }
 
+/// Why there is no summary.
+enum NoSummary {
+    /// Asking again later would go no better.
+    Hopeless(&'static str),
+    Failed(Failure),
+}
+
+/// The model's window, as a number of bytes that is about a quarter of it.
+fn quarter_in_bytes(model: &Model) -> usize {
+    usize::try_from(window(model)).unwrap_or(usize::MAX)
+}
+
 impl Turn {
     /// Shortens the history before it fills the window, leaving a fifth for the reply.
-    pub(super) async fn make_room(&self, model: &Model, history: &mut History) -> Result<(), Failure> {
+    pub(super) async fn make_room(
+        &self,
+        model: &Model,
+        history: &mut History,
+        repairs: &mut Vec<Event>,
+    ) -> Result<(), Failure> {
         // A result is shortened before it is first sent, so nothing that was sent changes.
-        let result_bytes = usize::try_from(window(model)).unwrap_or(usize::MAX);
-        if history.longest_result() > result_bytes {
-            history.drop(&Dropped::Middles(result_bytes));
-            self.record(&Event::Drop(Dropped::Middles(result_bytes)))?;
+        if let Some(dropped) = history.cap_on_results(quarter_in_bytes(model)) {
+            history.drop(&dropped);
+            self.record(&Event::Drop(dropped))?;
         }
         // If this turn's own input cannot fit, a summary would be spent for nothing.
         if history.tokens() > window(model) * 4 / 5 && history.fixed_tokens() < window(model) {
-            let change = self.shrink(model, history, Reason::Filling).await?;
-            self.commit(history, change.into_iter().collect(), None)?;
+            *repairs = self.shrink(model, history, Reason::Filling).await?;
+            // Without a summary it waits for the reply, so that an outage or a bad key costs no history.
+            if matches!(repairs.first(), Some(Event::Compaction(compaction)) if !compaction.has_gap) {
+                self.commit(history, std::mem::take(repairs), None)?;
+            }
+            self.check_spend(model)?;
         }
         Ok(())
     }
@@ -50,19 +70,26 @@ impl Turn {
     pub(super) async fn compact(&self, model: &mut Model, history: &mut History) -> Result<(), Failure> {
         self.services.providers.inspect(model, history.tokens()).await;
         match self.shrink(model, history, Reason::Asked).await? {
-            Some(change) => Ok(self.commit(history, vec![change], None)?),
-            None => Ok(self.notice("there is nothing to compact")?),
+            changes if changes.is_empty() => Ok(self.notice("there is nothing to compact")?),
+            changes => Ok(self.commit(history, changes, None)?),
         }
     }
 
-    /// Makes `history` smaller and returns the event that says how, or `None` if nothing more can go.
+    /// Makes `history` smaller and returns the events that say how, which are none if nothing more can go.
     pub(super) async fn shrink(
         &self,
         model: &Model,
         history: &mut History,
         reason: Reason,
-    ) -> Result<Option<Event>, Failure> {
-        let (window, before) = (window(model), history.tokens());
+    ) -> Result<Vec<Event>, Failure> {
+        let (window, before, is_refused) = (window(model), history.tokens(), reason == Reason::Refused);
+        let shortened = |history: &mut History, dropped| {
+            history.drop(&dropped);
+            Ok(vec![Event::Drop(dropped)])
+        };
+        if let Some(dropped) = history.cap_on_results(quarter_in_bytes(model)).filter(|_| is_refused) {
+            return shortened(history, dropped);
+        }
         // The dropped messages may have carried changes that the old system text lacks.
         let instructions = self.instructions(history).await?;
         let (prefix, situation) = (self.new_prefix(&instructions), self.situation(&instructions));
@@ -71,72 +98,80 @@ impl Turn {
             Reason::Filling => history.cut_keeping(window / 5).filter(|cut| cut.tokens >= window / 10),
             Reason::Refused => history.cut_keeping((window / 5).min(before / 3)),
         };
-        let change = match cut {
+        let (compaction, how) = match cut {
+            // Instructions that have been shortened may make room by themselves.
+            _ if is_refused && prefix.system.len() < history.prefix()?.system.len() => {
+                (history.compaction(None, None, situation), None)
+            }
             Some(cut) => {
-                let summary = self.summarise(model, history, &cut, window).await?;
+                let summary = match self.summarise(model, history, &cut).await {
+                    Ok(summary) => Ok(summary),
+                    Err(NoSummary::Hopeless(why)) => Err(why.into()),
+                    Err(NoSummary::Failed(Failure::Provider(error))) if reason != Reason::Asked => Err(error.problem),
+                    Err(NoSummary::Failed(failure)) => return Err(failure),
+                };
                 let how = match &summary {
                     Ok(_) => "summarised the older messages".into(),
                     Err(why) => format!("left out the oldest messages with no summary, because {why}"),
                 };
-                self.notice(format!(
-                    "to stay within the model's window, {how}; `tomo sessions search` still finds them"
-                ))?;
-                history.compaction(Some(cut), summary.ok(), situation)
+                (history.compaction(Some(cut), summary.ok(), situation), Some(how))
             }
-            None if reason == Reason::Refused && prefix.system.len() < history.prefix()?.system.len() => {
-                history.compaction(None, None, situation)
-            }
-            None if reason == Reason::Refused && history.longest_result() > 2 * history::SHORTEST_RESULT => {
+            None if is_refused && history.longest_result() > 2 * history::SHORTEST_RESULT => {
                 let dropped = Dropped::Middles(history.longest_result() / 2);
-                history.drop(&dropped);
-                return Ok(Some(Event::Drop(dropped)));
+                return shortened(history, dropped);
             }
-            None => return Ok(None),
+            None => return Ok(Vec::new()),
         };
-        history.compact(&change, prefix);
-        Ok(Some(Event::Compaction(change)))
+        history.compact(&compaction, prefix);
+        let notice =
+            how.map(|how| format!("to stay within the model's window, {how}; `tomo sessions search` still finds them"));
+        Ok([Event::Compaction(compaction)].into_iter().chain(notice.map(Event::Notice)).collect())
     }
 
-    /// The summary, or why there is none. Only a failure of the ledger is an error.
-    async fn summarise(
-        &self,
-        model: &Model,
-        history: &History,
-        cut: &Cut,
-        window: u64,
-    ) -> Result<Result<String, String>, Failure> {
+    async fn summarise(&self, model: &Model, history: &History, cut: &Cut) -> Result<String, NoSummary> {
+        let window = window(model);
         if model.is_embedded() {
-            return Ok(Err("the embedded model is too small to write one".into()));
+            return Err(NoSummary::Hopeless("the embedded model is too small to write one"));
         }
         if history.fixed_tokens() >= window {
-            return Ok(Err("the newest message alone fills the window".into()));
+            return Err(NoSummary::Hopeless("the newest message alone fills the window"));
         }
-        let most_bytes = usize::try_from(window * 3 / 8).unwrap_or(usize::MAX).min(24_000);
-        // The same prefix and messages as before, so that the provider's cache serves most of it.
-        let mut messages = history.messages[..cut.count].to_vec();
-        messages.push(Message::User(UserMessage::plain(format!("{REQUEST} Use at most {} words.]", most_bytes / 10))));
-        let answer = match self.check_spend(model) {
-            Ok(()) => {
-                Draft::new(self, false).ask(self.question(model, history.prefix()?, &messages, Purpose::Summary)).await
-            }
-            Err(failure) => Err(failure),
+        let most_bytes = (quarter_in_bytes(model) * 3 / 8).min(24_000);
+        let prefix = history.prefix().map_err(|error| NoSummary::Failed(error.into()))?;
+        let ask = async |mut messages: Vec<Message>| {
+            messages
+                .push(Message::User(UserMessage::plain(format!("{REQUEST} Use at most {} words.]", most_bytes / 10))));
+            self.check_spend(model)?;
+            Draft::new(self, false).ask(self.question(model, prefix, &messages, Purpose::Summary)).await
         };
-        Ok(match answer {
-            Ok((_, Stop::Refused(_))) => Err("the provider withheld it".into()),
+        // The same prefix and messages as before, so that the provider's cache serves most of it.
+        let mut answer = None;
+        if history.tokens_before(cut) + history::tokens_of(most_bytes + REQUEST.len()) <= window {
+            answer = Some(ask(history.messages[..cut.count].to_vec()).await)
+                .filter(|answer| !matches!(answer, Err(Failure::Provider(error)) if error.kind.is_about_the_history()));
+        }
+        let answer = match answer {
+            Some(answer) => answer,
+            None => {
+                let room = (3 * quarter_in_bytes(model)).saturating_sub(prefix.size() + most_bytes) * 2 / 3;
+                ask(vec![Message::User(UserMessage::plain(history.abridged(cut, room)))]).await
+            }
+        };
+        match answer {
+            Ok((_, Stop::Refused(_))) => Err(NoSummary::Hopeless("the provider withheld it")),
             Ok((reply, _)) if reply.calls().next().is_some() || reply.is_empty() => {
-                Err("the model did not write one".into())
+                Err(NoSummary::Hopeless("the model did not write one"))
             }
             Ok((reply, _)) => Ok(tomo_protocol::text::head(reply.text().trim(), most_bytes).into()),
-            Err(failure @ Failure::Ledger(_)) => return Err(failure),
-            Err(Failure::Provider(error)) => Err(error.problem),
-            Err(failure) => Err(failure.to_string()),
-        })
+            Err(failure) => Err(NoSummary::Failed(failure)),
+        }
     }
 
     /// The failure to report if it is the project's instructions that leave no room.
     pub(super) fn instructions_too_long(&self, model: &Model, history: &History) -> Option<Failure> {
         let instructions = Instructions::read(&self.caller.places);
-        let is_to_blame = history::tokens_of(instructions.text.len()) > history.tokens() / 2;
+        // They may stand both in the message that brought them and in a new system text.
+        let is_to_blame = history::tokens_of(instructions.text.len()) > history.tokens() / 3;
         is_to_blame
             .then(|| Failure::InstructionsTooLong { files: instructions.files.join(", "), model: model.name.clone() })
     }

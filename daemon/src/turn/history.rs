@@ -41,6 +41,8 @@ pub struct History {
     pub previous: Option<TurnStatus>,
     /// What has been undone, until the model has been told.
     pub undone: Vec<String>,
+    /// `situation` and `undone` as they were before the newest briefing, in case its message is dropped.
+    untold: Option<(Situation, Vec<String>)>,
 }
 
 /// A cautious guess, for text that no provider has counted yet.
@@ -95,7 +97,8 @@ impl History {
         let mut first = seq;
         let message = match event {
             Event::Briefing(briefing) => {
-                (self.situation, self.previous, self.undone) = (Some(briefing.situation), None, Vec::new());
+                self.untold = self.situation.replace(briefing.situation).zip(Some(std::mem::take(&mut self.undone)));
+                self.previous = None;
                 first = self.waiting.first().map_or(seq, |(seq, _)| *seq);
                 Message::User(user_message(self.waiting.drain(..).map(|(_, input)| input), &briefing.text))
             }

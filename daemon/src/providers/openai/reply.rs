@@ -13,6 +13,8 @@ struct Chunk {
     choices: Option<Vec<Choice>>,
     usage: Option<WireUsage>,
     error: Option<Value>,
+    /// Mistral's errors stand at the top level.
+    message: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -84,7 +86,8 @@ impl Decoder for Gathered {
         }
         let chunk: Chunk = serde_json::from_str(data)?;
         let mut choice = chunk.choices.into_iter().flatten().next();
-        if let Some(error) = chunk.error.or_else(|| choice.as_mut()?.error.take()) {
+        if let Some(error) = chunk.error.or_else(|| choice.as_mut().map_or(chunk.message, |choice| choice.error.take()))
+        {
             return Err(Undecodable::Reported(Reported::from_value(&error)));
         }
         self.usage = chunk.usage.map(Usage::from).or(self.usage);
@@ -165,12 +168,15 @@ impl From<WireUsage> for Usage {
         let (prompt, details) = (usage.prompt_tokens.unwrap_or(0), usage.prompt_tokens_details.unwrap_or_default());
         let cache_read = details.cached_tokens.or(usage.prompt_cache_hit_tokens).unwrap_or(0);
         let cache_write = details.cache_write_tokens.unwrap_or(0);
+        let completion = usage.completion_tokens.unwrap_or(0);
+        let output = completion.max(usage.total_tokens.unwrap_or(0).saturating_sub(prompt));
+        let reasoning = usage.completion_tokens_details.and_then(|details| details.reasoning_tokens);
         Self {
             input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
             cache_read,
             cache_write,
-            output: usage.completion_tokens.unwrap_or(0).max(usage.total_tokens.unwrap_or(0).saturating_sub(prompt)),
-            reasoning: usage.completion_tokens_details.and_then(|details| details.reasoning_tokens).unwrap_or(0),
+            output,
+            reasoning: reasoning.unwrap_or(usage.completion_tokens.map_or(0, |_| output - completion)),
             estimated: false,
             usd: usage.cost.as_f64(),
         }

@@ -164,7 +164,8 @@ fn assistant(reply: &Reply, is_own: bool, quirk: Option<Quirk>) -> Assistant<'_>
     let placeholder = || Cow::Owned(json!({"google": {"thought_signature": "skip_thought_signature_validator"}}));
     let calls = reply.calls().enumerate().map(|(index, call)| {
         // Gemini signs the first call of a reply, and has a placeholder for those that it did not make.
-        let own = call.extra.as_ref().filter(|_| is_own).map(Cow::Borrowed);
+        // The same provider's Responses API keeps an item's id in the same place.
+        let own = call.extra.as_ref().filter(|extra| is_own && extra.get("id").is_none()).map(Cow::Borrowed);
         let extra_content = own.or_else(|| (quirk == Some(Quirk::Gemini) && index == 0).then(placeholder));
         Call {
             id: call_id(&call.id, quirk),

@@ -36,10 +36,13 @@ enum Item<'a> {
     Message {
         #[serde(skip_serializing_if = "Option::is_none")]
         id: Option<&'a str>,
+        /// Goes with the id.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        status: Option<&'static str>,
         role: &'static str,
         #[serde(skip_serializing_if = "Option::is_none")]
         phase: Option<&'a str>,
-        content: Vec<Part<'a>>,
+        content: Content<'a>,
     },
     FunctionCall {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,7 +53,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: &'a str,
-        output: Output<'a>,
+        output: Content<'a>,
     },
     #[serde(untagged)]
     Verbatim(&'a Value),
@@ -58,7 +61,7 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Output<'a> {
+enum Content<'a> {
     Text(&'a str),
     Parts(Vec<Part<'a>>),
 }
@@ -77,16 +80,17 @@ pub fn build<'a>(model: &'a Model, prompt: &'a Prompt) -> Request<'a> {
         match message {
             Message::User(user) => input.push(Item::Message {
                 id: None,
+                status: None,
                 role: "user",
                 phase: None,
-                content: parts(&user.text, &user.images),
+                content: Content::Parts(parts(&user.text, &user.images)),
             }),
             Message::Assistant(reply) => replay(reply, model.made(reply), &mut input),
             Message::Result(result) => {
-                let with_image = |image| Output::Parts(parts(&result.output, std::slice::from_ref(image)));
+                let with_image = |image| Content::Parts(parts(&result.output, std::slice::from_ref(image)));
                 input.push(Item::FunctionCallOutput {
                     call_id: &result.call,
-                    output: result.image.as_ref().map_or(Output::Text(&result.output), with_image),
+                    output: result.image.as_ref().map_or(Content::Text(&result.output), with_image),
                 });
             }
         }
@@ -127,9 +131,12 @@ fn replay<'a>(reply: &'a Reply, is_own: bool, input: &mut Vec<Item<'a>>) {
             Block::Reasoning(Reasoning::Field { name, value }) if is_own && name == MESSAGE_FIELD => message = value,
             Block::Reasoning(_) => input.extend(reasoning(block).map(Item::Verbatim)),
             Block::Text(text) => {
-                let content = vec![Part::OutputText { text, annotations: [] }];
+                // Parts belong to an item of the provider's own, and anything else is plain text.
+                let as_item = |_| Content::Parts(vec![Part::OutputText { text, annotations: [] }]);
+                let content = id(message).map_or(Content::Text(text), as_item);
                 input.push(Item::Message {
                     id: id(message),
+                    status: id(message).map(|_| "completed"),
                     role: "assistant",
                     phase: message["phase"].as_str(),
                     content,

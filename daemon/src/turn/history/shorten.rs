@@ -20,8 +20,17 @@ pub struct Cut {
     pub tokens: u64,
 }
 
+/// OpenRouter's details carry the signatures of the provider behind it.
 fn is_signed(block: &Block) -> bool {
-    matches!(block, Block::Reasoning(Reasoning::Signed(_)))
+    match block {
+        Block::Reasoning(Reasoning::Signed(_)) => true,
+        Block::Reasoning(Reasoning::Field { name, .. }) => name == "reasoning_details",
+        Block::Text(_) | Block::Call(_) => false,
+    }
+}
+
+fn result_bytes(message: &Message) -> Option<usize> {
+    if let Message::Result(result) = message { Some(result.output.len()) } else { None }
 }
 
 impl History {
@@ -40,11 +49,36 @@ impl History {
     }
 
     pub fn longest_result(&self) -> usize {
-        let lengths = self
-            .messages
-            .iter()
-            .filter_map(|message| if let Message::Result(result) = message { Some(result.output.len()) } else { None });
-        lengths.max().unwrap_or(0)
+        self.messages.iter().filter_map(result_bytes).max().unwrap_or(0)
+    }
+
+    /// What it takes to keep each result within `bytes`, and the newest round's together within twice that.
+    pub fn cap_on_results(&self, bytes: usize) -> Option<Dropped> {
+        let newest = self.messages.iter().rev().skip_while(|message| matches!(message, Message::User(_)));
+        let (lengths, mut cap) = (Vec::from_iter(newest.map_while(result_bytes)), bytes);
+        while cap > SHORTEST_RESULT && lengths.iter().map(|length| cap.min(*length)).sum::<usize>() > 2 * bytes {
+            cap = cap * 3 / 4;
+        }
+        (self.longest_result() > cap).then_some(Dropped::Middles(cap))
+    }
+
+    /// About how many tokens a request has that ends at `cut`.
+    pub fn tokens_before(&self, cut: &Cut) -> u64 {
+        self.tokens().saturating_sub(tokens_of(self.messages[cut.count..].iter().map(Message::size).sum()))
+    }
+
+    /// The messages before `cut` as at most `bytes` of text. Results lose their middles first, and then the whole does.
+    pub fn abridged(&self, cut: &Cut, bytes: usize) -> String {
+        let told = self.messages[..cut.count].iter().map(|message| match message {
+            Message::User(user) => format!("[The user:]\n{}\n", ends(&user.text, bytes / 2)),
+            Message::Assistant(reply) => reply.calls().fold(format!("[You:]\n{}\n", reply.text()), |told, call| {
+                format!("{told}[You called {} with {}]\n", call.name, ends(&call.arguments, SHORTEST_RESULT))
+            }),
+            Message::Result(result) => {
+                format!("[The result of {}:]\n{}\n", result.tool, ends(&result.output, SHORTEST_RESULT))
+            }
+        });
+        ends(&told.collect::<String>(), bytes)
     }
 
     /// Whether a message is this turn's task or its latest steering, which no cut takes.
@@ -136,7 +170,7 @@ impl History {
         self.seen.labels = self.seen.labels.with(*labels);
         typed.iter().for_each(|address| self.seen.typed(address));
         (self.summary, self.plan) = (summary.clone(), plan.clone());
-        (self.situation, self.wants_compaction) = (Some(situation.clone()), false);
+        (self.situation, self.untold, self.wants_compaction) = (Some(situation.clone()), None, false);
         self.retain(|seq| seq != SUMMARY && (seq >= *before || except.contains(&seq)));
 
         let mut parts = Vec::from_iter(
@@ -165,13 +199,24 @@ impl History {
     pub fn drop(&mut self, dropped: &Dropped) {
         if let Dropped::Input(input) = dropped {
             self.retain(|seq| seq != *input);
+            // The news that rode in that message must be told again.
+            if let Some((situation, undone)) = self.untold.take() {
+                self.situation = Some(situation);
+                self.undone.splice(..0, undone);
+            }
         }
+        // A change to what a model has already answered voids its signatures and its count of tokens.
+        let rewrites_the_past = match dropped {
+            Dropped::SignedReasoning | Dropped::Images => true,
+            Dropped::Input(_) => false,
+            Dropped::Middles(bytes) => {
+                let mut from_there = self.messages.iter().skip_while(|message| result_bytes(message) <= Some(*bytes));
+                from_there.any(|message| matches!(message, Message::Assistant(_)))
+            }
+        };
         for message in &mut self.messages {
             match (message, dropped) {
-                // Taking images out changes what came before, which voids every signature.
-                (Message::Assistant(reply), Dropped::SignedReasoning | Dropped::Images) => {
-                    reply.blocks.retain(|block| !is_signed(block))
-                }
+                (Message::Assistant(reply), _) if rewrites_the_past => reply.blocks.retain(|block| !is_signed(block)),
                 (Message::User(user), Dropped::Images) if !user.images.is_empty() => {
                     user.images.clear();
                     user.text += IMAGE_DROPPED;
@@ -187,12 +232,15 @@ impl History {
             }
         }
         self.bytes = self.messages.iter().map(Message::size).sum();
-        self.counted = self.counted.filter(|_| matches!(dropped, Dropped::Middles(_) | Dropped::Input(_)));
+        self.counted = self.counted.filter(|_| !rewrites_the_past);
     }
 }
 
 /// At most `bytes` of a result: its ends, and the line that says where the whole of it is kept.
 fn ends(output: &str, bytes: usize) -> String {
+    if output.len() <= bytes {
+        return output.into();
+    }
     let whereabouts = output
         .lines()
         .find(|line| line.starts_with("[… ") && line.contains(" bytes in all; ") && line.len() < bytes / 2);
