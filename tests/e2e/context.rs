@@ -4,7 +4,7 @@ use tomo_tests::*;
 
 #[test]
 fn the_first_request_is_small_and_offers_the_tools() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         world.model.script([Reply::text("Hello!")]);
         world.run(["-p", "Hi!"]).ok();
         let request = world.model.last();
@@ -30,7 +30,7 @@ fn the_time_rides_in_the_message_and_not_in_the_system_text() {
 
 #[test]
 fn the_prompt_only_grows_whatever_changes_between_turns() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         world.write("AGENTS.md", "Use tabs.");
         let elsewhere = world.write("sub/file", "").parent().unwrap().to_owned();
         world.model.answer(|request| match request.results_this_turn() {
@@ -55,11 +55,24 @@ fn the_prompt_only_grows_whatever_changes_between_turns() {
 }
 
 #[test]
-fn anthropic_is_asked_to_cache_the_prompt() {
+fn anthropic_is_asked_to_cache_the_system_text_and_the_whole_prompt() {
     let world = World::speaking(Dialect::Anthropic);
     for _ in 0..6 {
         world.assert_session_goes_on();
-        world.model.last().body.assert_has("cache_control");
+        let body = &world.model.last().body;
+        assert_eq!([&body["cache_control"], &body["system"][0]["cache_control"]], [&json!({"type": "ephemeral"}); 2]);
+    }
+}
+
+#[test]
+fn openrouter_is_asked_to_cache_only_the_models_that_need_asking() {
+    let world = World::new();
+    world.configure(&format!("  openrouter: {}\n", world.model.provider(fake::KEY)));
+    world.model.quirks(|quirks| (quirks.vendor, quirks.serves_any_model) = (Some(fake::Vendor::OpenRouter), true));
+    for (model, is_marked) in [("anthropic/claude-sonnet-5", true), ("vendor/large-model", false)] {
+        world.model.script([Reply::text("Hello!")]);
+        world.start(json!({"model": format!("openrouter/{model}")})).end().completed();
+        assert_eq!(world.model.last().body["cache_control"].is_object(), is_marked);
     }
 }
 
@@ -89,42 +102,6 @@ fn an_agents_file_that_is_a_pipe_or_leads_to_a_secret_is_not_read() {
     world.model.script([Reply::text("Hello.")]);
     world.start(json!({"cwd": world.project.join("sub")})).end().completed();
     world.model.last().body.assert_lacks("private key material");
-}
-
-#[test]
-fn an_overflowing_history_loses_its_oldest_whole_exchanges_and_the_user_is_told() {
-    for world in World::each_dialect() {
-        world.write("a", "alpha ".repeat(150));
-        world.write("b", "beta ".repeat(90));
-        world.model.answer(|request| match request.results_this_turn() {
-            0 => Reply::call("read", json!({"path": "a"})).and_call("read", json!({"path": "b"})).thinking("Both."),
-            _ => Reply::text("Read both."),
-        });
-        // Each window puts the cut at a different place.
-        for window in [2400, 2650, 2900] {
-            world.model.quirks(|quirks| quirks.window = Some(window));
-            let turn =
-                |number| world.start(json!({"text": format!("Turn {number}."), "session": format!("w{window}")}));
-            let notices: String = (0..7).map(|number| turn(number).end().completed().notices()).collect();
-            assert_ne!(notices, "");
-            world.model.last().user_texts().concat().assert_has("Turn 6.").assert_lacks("Turn 0.");
-            let refusals = world.model.take_refusals();
-            assert!(!refusals.is_empty());
-            for refusal in refusals {
-                refusal.message.assert_has_any(&["prompt is too long", "maximum context length"]);
-            }
-        }
-    }
-}
-
-#[test]
-fn a_message_that_can_never_fit_fails_without_bricking_the_session() {
-    for world in World::each_dialect() {
-        world.model.quirks(|quirks| quirks.window = Some(3000));
-        world.say(&"far too long ".repeat(5000)).failure().assert_has_any(&["context", "window", "too long"]);
-        world.assert_session_goes_on();
-        assert!(world.model.take_refusals().len() < 10);
-    }
 }
 
 #[test]

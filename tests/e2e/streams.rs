@@ -44,7 +44,7 @@ fn parallel_calls_stay_apart_however_their_pieces_are_indexed() {
 
 #[test]
 fn a_call_without_arguments_runs_with_an_empty_object() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         world.write("listed.txt", "");
         world.call("grep", json!("")).done().assert_has("listed.txt");
         assert_eq!(world.model.last().arguments(), [&json!({})]);
@@ -62,7 +62,8 @@ fn the_turn_goes_on_exactly_when_calls_arrived_whatever_the_reply_claims() {
 
 #[test]
 fn arguments_cut_by_the_output_limit_never_run_and_the_model_learns_why() {
-    for world in World::each_dialect() {
+    // Ollama sends only calls that it has parsed.
+    for world in World::all_dialects().take(3) {
         world.model.answer(|_| Reply::text("I will send less."));
         let cut = || Reply::call("write", json!(r#"{"path":"n.txt","content":"ab"#));
         for reply in [cut().at_output_limit(), cut(), Reply::call("grep", json!("")).at_output_limit()] {
@@ -77,7 +78,7 @@ fn arguments_cut_by_the_output_limit_never_run_and_the_model_learns_why() {
 
 #[test]
 fn text_cut_by_the_output_limit_is_shown_and_is_not_a_success() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         world.model.script([Reply::text("The list begins").at_output_limit()]);
         let ran = world.run(["-p", "List it.", "-s", "main"]).exits(1);
         ran.stdout.assert_has("The list begins");
@@ -88,7 +89,7 @@ fn text_cut_by_the_output_limit_is_shown_and_is_not_a_success() {
 
 #[test]
 fn characters_split_across_chunks_arrive_whole() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         let write = Reply::call("write", json!({"path": "né.txt", "content": "né🍅"}));
         world.model.script([write.bytewise(), Reply::text("né🍅 友").bytewise()]);
         assert_eq!(world.run(["-p", "Go.", "--permission", "auto-edit"]).ok().stdout, "né🍅 友\n");
@@ -98,7 +99,7 @@ fn characters_split_across_chunks_arrive_whole() {
 
 #[test]
 fn a_stream_that_breaks_fails_the_turn_keeps_its_text_and_runs_no_call() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         let half = || Reply::text("Half").thinking("Hm.").and_call("bash", json!({"command": "touch ran"}));
         for broken in [half().cut(), half().unfinished(), half().then_error(529, "Overloaded")] {
             world.model.script([broken]);
@@ -113,7 +114,7 @@ fn a_stream_that_breaks_fails_the_turn_keeps_its_text_and_runs_no_call() {
 
 #[test]
 fn an_answer_that_is_no_reply_is_an_error_and_never_an_empty_success() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         for (nonsense, named) in [
             (Reply::raw(200, "text/html", "<html><body>Sign in to this network</body></html>"), "html"),
             (Reply::raw(502, "text/html", "<html>Bad Gateway</html>"), "502"),
@@ -128,7 +129,7 @@ fn an_answer_that_is_no_reply_is_an_error_and_never_an_empty_success() {
             world.model.script([nonsense]);
             let ran = world.run(["-p", "Hi!", "-s", "main"]).exits(1);
             assert_eq!(ran.stdout.trim(), "");
-            ran.stderr.assert_has_any(&[named]);
+            ran.stderr.assert_has_any(&[named]).assert_has_any(&["base_url", "try again", "carry on", "top it up"]);
         }
         world.assert_session_goes_on();
     }
@@ -136,7 +137,7 @@ fn an_answer_that_is_no_reply_is_an_error_and_never_an_empty_success() {
 
 #[test]
 fn blank_text_beside_a_call_and_an_empty_result_do_not_spoil_the_history() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         world.write("empty", "");
         let round = Reply::text("\n\n").and_call("read", json!({"path": "empty"}));
         world.model.script([round.and_call("bash", json!({"command": "false"})), Reply::text("Done.")]);
@@ -145,9 +146,53 @@ fn blank_text_beside_a_call_and_an_empty_result_do_not_spoil_the_history() {
 }
 
 #[test]
+fn a_reply_that_the_provider_withholds_fails_the_turn_and_runs_no_call() {
+    for world in World::all_dialects().take(3) {
+        world
+            .model
+            .script([Reply::text("Well").and_call("bash", json!({"command": "touch ran"})).thinking("Hm.").filtered()]);
+        world.say("Go.").failure().assert_has("withheld");
+        world.assert_session_goes_on();
+        assert!(!world.has("ran"));
+    }
+}
+
+#[test]
+fn reasoning_that_fills_the_output_limit_does_not_spoil_the_history() {
+    for world in World::all_dialects() {
+        world.model.script([Reply::text("").thinking("On and on.").at_output_limit()]);
+        world.say("Go.").failure().assert_has("limit");
+        world.assert_session_goes_on();
+    }
+}
+
+#[test]
+fn only_a_leading_think_tag_is_taken_for_reasoning() {
+    let world = World::new();
+    world.model.script([chunks(&[json!({"content": "<th"}), json!({"content": "ink>plan</think>Four."})], "stop")]);
+    assert_eq!(world.run(["-p", "Two and two?"]).ok().stdout, "Four.\n");
+    for world in [world, World::speaking(Dialect::Ollama)] {
+        world.model.script([Reply::text("\n<think>plan</think>\n\nFour."), Reply::text("Type <think> to begin.")]);
+        assert_eq!(world.run(["-p", "Two and two?"]).ok().stdout, "Four.\n");
+        assert_eq!(world.run(["-p", "How?"]).ok().stdout, "Type <think> to begin.\n");
+    }
+}
+
+#[test]
 fn usage_that_a_server_leaves_out_is_estimated_and_not_zero() {
     let world = World::new();
-    world.model.script([chunks(&[json!({"content": "No usage follows."})], "stop")]);
-    let usage = world.say("Hi!").completed().outcome["usage"].take();
-    assert!(usage["estimated"] == true && usage["input"] != 0 && usage["output"] != 0, "{usage}");
+    world.configure_model("pricing: {input: 1, output: 1}", "");
+    let said = json!({"choices": [{"delta": {"content": "Hello."}, "finish_reason": "stop"}]});
+    let usage_after = |usage: Value| {
+        let stream = format!("data: {said}\n\ndata: {}\n\ndata: [DONE]\n\n", json!({"choices": [], "usage": usage}));
+        world.model.script([Reply::raw(200, "text/event-stream", stream)]);
+        world.say("Hi!").completed().outcome["usage"].take()
+    };
+    for unknown in [Value::Null, json!({"prompt_tokens": 0, "completion_tokens": 0}), json!({"completion_tokens": 7})] {
+        let usage = usage_after(unknown);
+        assert_eq!(usage["estimated"], true);
+        assert!(["input", "output", "usd"].iter().all(|kind| usage[kind].as_f64().unwrap() > 0.0), "{usage}");
+    }
+    let usage = usage_after(json!({"prompt_tokens": 900, "completion_tokens": 7}));
+    assert_eq!(json!([usage["input"], usage["output"], usage["estimated"]]), json!([900, 7, false]));
 }

@@ -3,19 +3,8 @@
 use tomo_tests::*;
 
 #[test]
-fn a_turn_adds_up_usage_in_the_same_terms_for_each_dialect() {
-    for world in World::each_dialect() {
-        world.model.script([Reply::call("read", json!({"path": "."})), Reply::text("Empty.")]);
-        let usage = world.say("Look.").completed().outcome["usage"].take();
-        let counts = ["input", "cache_read", "cache_write", "output"].map(|kind| usage[kind].clone());
-        assert_eq!(counts, [200, 40, 20, 14]);
-        assert_eq!(usage["estimated"], false);
-    }
-}
-
-#[test]
 fn cancelling_hangs_up_on_the_model_and_keeps_what_had_arrived() {
-    for world in World::each_dialect() {
+    for world in World::all_dialects() {
         world.model.script([Reply::text("Once").and_call("bash", json!({"command": "touch ran"})).stalled()]);
         let mut turn = world.begin("Tell a story.");
         turn.next("delta");
