@@ -53,7 +53,8 @@ impl Redactor {
             .iter()
             .filter(|(name, value)| holds_secret(name, value))
             .map(|(name, value)| (name.to_owned(), Secret::new(value)));
-        let known = variables.chain(env.stored()).chain(configured).filter(|(_, secret)| is_distinctive(secret.reveal()));
+        let known =
+            variables.chain(env.stored()).chain(configured).filter(|(_, secret)| is_distinctive(secret.reveal()));
         let mut known: Vec<_> = known.map(|(name, secret)| (secret, format!("[redacted {name}]"))).collect();
         // A secret that holds another must go first.
         known.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.reveal().len()));
