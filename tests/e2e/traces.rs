@@ -205,6 +205,17 @@ fn no_secret_reaches_an_export_or_its_path() {
 }
 
 #[test]
+fn a_stored_secret_is_taken_out_and_one_that_cannot_be_read_stops_the_export() {
+    let world = chatty();
+    world.say("The code is canary-83715.").completed();
+    world.tomo(["secret", "set", "DOOR", "--file"]).stdin("canary-83715").run().ok();
+    export_latest(&world, "sts").stdout.assert_has("[redacted DOOR]").assert_lacks("canary");
+    world.write(world.data.join("secrets.json"), "damaged");
+    world.run(["traces", "export-all", "out"]).exits(1).stderr.assert_has("nothing is exported");
+    assert!(!world.has("out"));
+}
+
+#[test]
 fn export_all_stays_under_its_folder_and_rewrites_only_what_differs() {
     let world = chatty();
     for name in ["../../escape", "..", "Notes", "notes", &"友".repeat(66)] {
