@@ -5,6 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a measurement fails")]
 
 mod calls;
+mod history;
 mod load;
 mod measure;
 mod memory;
@@ -12,7 +13,7 @@ mod report;
 mod rounds;
 mod search;
 
-const BENCHMARKS: [(&str, fn()); 12] = [
+const BENCHMARKS: [(&str, fn()); 14] = [
     ("one-shot", calls::one_shot),
     ("no-daemon", calls::no_daemon),
     ("first-request", calls::first_request),
@@ -23,6 +24,8 @@ const BENCHMARKS: [(&str, fn()); 12] = [
     ("output", memory::flood_of_output),
     ("many-sessions", load::many_sessions),
     ("long-session", load::long_session),
+    ("session-search", history::search),
+    ("traces", history::traces),
     ("grep", search::grep),
     ("kills", load::kills),
 ];
