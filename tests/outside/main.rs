@@ -1,6 +1,9 @@
 //! tomo against real outside programs. `.ci/install` provides them.
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod clients;
+mod local_servers;
+
 use std::env;
 use std::io::{Write, read_to_string};
 use std::net::TcpStream;
