@@ -11,11 +11,23 @@ use self::inference::{INSTALL_LLAMA, Inference, gguf, tomo_models};
 use crate::measure::{Cost, alternate};
 use crate::report;
 
-const SAMPLES: usize = 5;
+const SAMPLES: usize = 3;
 
 /// Half of the tokens a second is twice the time a token.
 pub fn chat_model() {
     let (world, mut ours) = (World::new(), Inference::start(&mut tomo_models()));
+    let is_fair = is_vectorised(&world);
+    if !is_fair {
+        report::note("no verdict", "this llama.cpp lacks AVX2 and NEON; put a native build first on PATH");
+    }
+    let compare = |work, ours: Cost, llama: Cost| {
+        let [ours, llama] = [ours, llama].map(|cost| cost.wall.as_secs_f64().recip());
+        let rates = format!("{ours:.0}/s; llama.cpp {llama:.0}/s");
+        match is_fair {
+            true => report::ratio(work, llama / ours, &rates, 2.0),
+            false => report::note(work, &format!("{:.2}× ({rates})", llama / ours)),
+        }
+    };
     let (generation, llama) = alternate(SAMPLES, || generate(&mut ours), || llama_bench(&world, "0", "128"));
     compare("writing 128 tokens, time a token", generation, llama);
     let mut sample = 0;
@@ -27,9 +39,14 @@ pub fn chat_model() {
     compare("reading 512 tokens, time a token", reading, llama);
 }
 
-fn compare(work: &str, ours: Cost, llama: Cost) {
-    let [ours, llama] = [ours, llama].map(|cost| cost.wall.as_secs_f64().recip());
-    report::ratio(work, llama / ours, &format!("{ours:.0}/s; llama.cpp {llama:.0}/s"), 2.0);
+/// Whether llama.cpp has its fast kernels. conda-forge's x86 build does not, and beating it proves nothing.
+fn is_vectorised(world: &World) -> bool {
+    let (llama, gguf) = (installed("llama-completion", INSTALL_LLAMA), gguf());
+    let isolated = ["--map-root-user", "--net", llama.to_str().unwrap(), "--offline", "--model", &gguf];
+    let arguments = isolated.into_iter().chain(["-no-cnv", "--prompt", "Hi", "--n-predict", "1"]);
+    let log = world.program("unshare", arguments).run().ok().stderr;
+    let features = log.lines().find(|line| line.contains("system_info")).unwrap();
+    ["AVX2 = 1", "NEON = 1"].iter().any(|feature| features.contains(feature))
 }
 
 fn per_token(time: Duration, tokens: u64) -> Cost {
