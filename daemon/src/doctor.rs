@@ -32,7 +32,7 @@ pub fn data_dir(config: &Config, home: &Home) -> Result<PathBuf, ConfigError> {
     config
         .data_dir
         .as_ref()
-        .map_or_else(|| Ok(home.path().to_owned()), |folder| folder.path(&Env::of_daemon(), "data_dir"))
+        .map_or_else(|| Ok(home.path().to_owned()), |folder| folder.0.path(&Env::of_daemon(), "data_dir"))
 }
 
 pub async fn run(
@@ -49,6 +49,7 @@ pub async fn run(
     let (config, path, inert) = (&snapshot.config, live.path().display(), snapshot.config.inert_keys());
     let config_check = match &snapshot.error {
         Some(error) => broken_config(&ConfigError(format!("{error} (the last good config is in effect)"))),
+        None if let Err(error) = data_dir(config, home) => broken_config(&error),
         None if data_dir(config, home).is_ok_and(|wanted| wanted != data) => check(
             "config",
             Health::Warn,

@@ -124,3 +124,13 @@ fn a_session_moves_between_dialects_with_its_history_intact() {
     anthropic.script([Reply::text("Back again.")]);
     world.start(on_anthropic).end().completed();
 }
+
+#[test]
+fn an_agents_file_that_is_garbled_or_leads_nowhere_is_told_of() {
+    let world = World::new();
+    world.model.answer(|_| Reply::text("Yes."));
+    let path = world.write("AGENTS.md", b"Say caf\xe9.");
+    world.say("Hi.").completed().notices().assert_has("AGENTS.md").assert_has("save it as UTF-8");
+    std::fs::remove_file(&path).and_then(|()| std::os::unix::fs::symlink("moved.md", &path)).unwrap();
+    world.say("Hi.").completed().notices().assert_has("AGENTS.md").assert_has("No such file");
+}

@@ -80,3 +80,11 @@ fn onboard_leaves_an_existing_config_alone_and_creates_a_named_one() {
     world.run(["--config", "settings/tomo.yaml", "onboard"]).ok();
     world.run(["--config", "settings/tomo.yaml", "config", "show"]).ok();
 }
+
+#[test]
+fn a_data_dir_that_would_keep_the_next_daemon_from_starting_is_refused_or_fails() {
+    let world = World::new();
+    world.run(["config", "set", "data_dir", "data"]).exits(1).stderr.assert_has("absolute");
+    world.run(["config", "set", "data_dir", "${NOT_SET}/data"]).ok();
+    world.run(["doctor"]).exits(1).printed().assert_has("NOT_SET");
+}

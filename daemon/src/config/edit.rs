@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use yaml_edit::{Document, Mapping, YamlFile};
 
-use super::parse::{explain, parse, yaml};
+use super::parse::{explain, explain_in, parse, yaml};
 use super::{Config, ConfigError};
 
 /// The parts of a dotted key. A dot inside brackets or quotes belongs to its part, as in `policy.rules.web_fetch(docs.rs)`.
@@ -28,18 +28,28 @@ pub fn set(text: &str, path: &Path, key: &str, typed: &str) -> Result<String, Co
     parse::<Config>(text, path)
         .map_err(|error| ConfigError(format!("{error}. Nothing was changed; fix the file first")))?;
     let refuse = |cause: &str| ConfigError(format!("cannot set {key}: {cause}"));
-    let (parts, value) = (key_parts(key), typed_value(typed));
-
-    let mut wanted = parse::<Value>(text, path)?;
-    let mut slot = &mut wanted;
-    for part in &parts {
-        if !slot.is_null() && !slot.is_object() {
-            return Err(refuse(&format!("the key before `{part}` holds a value, not more keys")));
+    let (parts, given) = (key_parts(key), parse::<Value>(text, path)?);
+    let with = |value: Value| {
+        let mut wanted = given.clone();
+        let mut slot = &mut wanted;
+        for part in &parts {
+            if !slot.is_null() && !slot.is_object() {
+                return Err(refuse(&format!("the key before `{part}` holds a value, not more keys")));
+            }
+            slot = &mut slot[*part];
         }
-        slot = &mut slot[*part];
-    }
-    *slot = value.clone();
-    yaml::<Config>(&wanted.to_string()).map_err(|error| refuse(&explain(&error)))?;
+        *slot = value.clone();
+        yaml::<Config>(&wanted.to_string()).map_err(|error| match yaml::<Value>(typed) {
+            Err(slip) if typed.starts_with(['[', '{']) => refuse(&explain_in(typed, &slip)),
+            _ => refuse(&explain(&error)),
+        })?;
+        Ok((value, wanted))
+    };
+    let (value, wanted) = match typed_value(typed) {
+        // Where text is taken, `2023.10` must not become `2023.1`.
+        Value::Number(number) if number.to_string() != typed => with(typed.into()).or_else(|_| with(number.into())),
+        value => with(value),
+    }?;
 
     // Reading the result back means that an edit can fail, but never damage.
     edit(text, &parts, &value).filter(|edited| parse::<Value>(edited, path).is_ok_and(|got| got == wanted)).ok_or_else(
@@ -125,6 +135,12 @@ mod tests {
     }
 
     #[test]
+    fn text_that_looks_like_a_number_stays_as_typed() {
+        assert!(changed(FILE, "providers.a.api_version", "2023.10").unwrap().contains("api_version: \"2023.10\""));
+        assert_eq!(changed(FILE, "limits.daily_usd", "7.50").unwrap(), FILE.replace("5}", "7.5}"));
+    }
+
+    #[test]
     fn a_file_of_comments_gains_the_key() {
         let edited = changed("# only this", "policy.rules.web_fetch(docs.rs)", "allow").unwrap();
         assert_eq!(edited, "# only this\npolicy:\n  rules:\n    \"web_fetch(docs.rs)\": allow\n");
@@ -137,6 +153,7 @@ mod tests {
             "cannot set modle: unknown key `modle`; did you mean `mode`?"
         );
         assert!(changed(FILE, "policy.exec", "alow").unwrap_err().contains("did you mean `allow`?"));
+        assert!(changed(FILE, "providers.b", "{api_key: ${K}}").unwrap_err().contains("in quotes"));
         assert!(changed(FILE, "mode.deep", "x").unwrap_err().contains("holds a value"));
         assert!(changed(&format!("{FILE}[oops"), "mode", "plan").unwrap_err().contains("line 11"));
     }

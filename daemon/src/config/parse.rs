@@ -24,10 +24,42 @@ pub fn read(path: &Path) -> Result<Option<String>, ConfigError> {
 }
 
 pub fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path) -> Result<T, ConfigError> {
-    yaml::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| {
+    let parsed = yaml::<Option<T>>(text).map_err(|error| {
         let place = error.location().map(|at| format!(", line {}, column {}", at.line(), at.column()));
-        ConfigError(format!("{}{}: {}", path.display(), place.unwrap_or_default(), explain(&error)))
-    })
+        ConfigError(format!("{}{}: {}", path.display(), place.unwrap_or_default(), explain_in(text, &error)))
+    })?;
+    // To YAML a lone `~` means "nothing", so the folder would quietly be the default one.
+    let is_lone_tilde =
+        |line: &str| matches!(line.split_whitespace().take(2).collect::<Vec<_>>()[..], ["workdir:" | "data_dir:", "~"]);
+    match text.trim_start_matches('\u{feff}').lines().position(is_lone_tilde) {
+        Some(at) => Err(ConfigError(format!(
+            "{}, line {}: YAML reads a lone ~ as no value; for the home folder write \"~\", with the quotes",
+            path.display(),
+            at + 1
+        ))),
+        None => Ok(parsed.unwrap_or_default()),
+    }
+}
+
+/// As [`explain`], with the fix for the slips that are commonly made in YAML. It quotes nothing of `text`.
+pub fn explain_in(text: &str, error: &Error) -> String {
+    let cause = explain(error);
+    let line = error.location().and_then(|at| text.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
+    let line = line.unwrap_or_default();
+    let fix = if cause.contains("parsing a flow") && line.contains("${") {
+        "inside {…} or […], put a value with a variable in quotes, as in \"${NAME}\""
+    } else if cause.contains("found a tab") || cause.starts_with("tabs ") {
+        "indent with spaces"
+    } else if cause.starts_with("unexpected character") || cause.starts_with("reference to unknown") {
+        "put a value that begins with a sign such as @ or * in quotes"
+    } else if line.contains('\u{a0}') {
+        "the line has a no-break space, so type its spaces again"
+    } else if cause.contains("`key: value`") && line.contains(':') && !line.contains(": ") && !line.ends_with(':') {
+        "put a space after the colon"
+    } else {
+        return cause;
+    };
+    format!("{cause}; {fix}")
 }
 
 pub fn yaml<T: DeserializeOwned>(text: &str) -> Result<T, Box<Error>> {
@@ -52,7 +84,10 @@ pub fn explain(error: &Error) -> String {
         Error::InvalidScalar { ty, .. } if ty.starts_with('f') => "expected a number".into(),
         Error::Unexpected { expected: "mapping start", .. } => "expected `key: value` entries here".into(),
         Error::Unexpected { expected: "sequence start", .. } => "expected a list, such as `[a, b]`".into(),
-        other => UserMessageFormatter.format_message(other).into_owned(),
+        other => match UserMessageFormatter.format_message(other) {
+            message if message.starts_with("invalid boolean") => "expected true or false, without quotes".into(),
+            message => message.into_owned(),
+        },
     }
 }
 
@@ -85,6 +120,30 @@ mod tests {
             ("policy: allow", "c.yaml, line 1, column 9: expected `key: value` entries here"),
         ] {
             assert_eq!(config(text).err().as_deref(), Some(expected));
+        }
+    }
+
+    #[test]
+    fn common_slips_are_given_their_fix() {
+        for (text, fix) in [
+            ("providers:\n  a: {type: openai, api_key: ${KEY}}", "in quotes, as in \"${NAME}\""),
+            ("fallback_models: [a/${M}, b/c]", "in quotes, as in \"${NAME}\""),
+            ("policy:\n\texec: deny", "indent with spaces"),
+            ("policy:\n  read: allow\n\texec: deny", "indent with spaces"),
+            ("policy:\n\u{a0}\u{a0}exec: deny", "no-break space"),
+            ("policy:\n  exec:deny", "space after the colon"),
+            ("heartbeat:\n  every: @every 5m", "in quotes"),
+            ("tracing: {enabled: on}", "expected true or false"),
+            ("tracing: {enabled: \"false\"}", "without quotes"),
+            ("mode: edit\nworkdir: ~ # home", "line 2: YAML reads a lone ~"),
+            ("data_dir: data", "absolute path"),
+            ("workdir: ~ada/work", "absolute path"),
+        ] {
+            let error = config(text).err().unwrap();
+            assert!(error.contains(fix) && error.contains("line"), "{error}");
+        }
+        for text in ["workdir: \"~\"", "workdir: ~/a", "data_dir: ${STATE}/tomo", "data_dir: /a"] {
+            assert_eq!(config(text).err(), None);
         }
     }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tomo_protocol::{Mode, Permission, Verdict};
 
 use super::Rule;
-use super::template::{SecretTemplate, Template, UrlTemplate};
+use super::template::{FolderTemplate, SecretTemplate, Template, UrlTemplate};
 use crate::model::{Env, Secret};
 
 /// Declares sections whose keys are all optional and whose unknown keys are errors. A key with nothing after it, as when its
@@ -60,8 +60,8 @@ sections! {
         voice: Voice,
         mcp: Mcp,
         tracing: Tracing,
-        workdir: Template = "~/tomo".into(),
-        data_dir: Option<Template>,
+        workdir: FolderTemplate = FolderTemplate("~/tomo".into()),
+        data_dir: Option<FolderTemplate>,
     }
 
     /// What is left out comes from the preset of the same name.

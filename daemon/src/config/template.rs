@@ -24,6 +24,20 @@ pub struct SecretTemplate(Template);
 #[serde(transparent)]
 pub struct UrlTemplate(pub Template);
 
+/// A template for a folder. A relative one is refused as it is read, before it can keep a daemon from starting.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct FolderTemplate(pub Template);
+
+impl TryFrom<String> for FolderTemplate {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, &'static str> {
+        let may_be_absolute = text == "~" || ["/", "~/", "${"].iter().any(|start| text.starts_with(start));
+        may_be_absolute.then_some(Self(Template(text))).ok_or("expected an absolute path, or one that begins with `~/`")
+    }
+}
+
 /// The text before the first variable, its name, and the text after it.
 fn split_variable(text: &str) -> Option<(&str, &str, &str)> {
     text.match_indices("${").find_map(|(at, _)| {

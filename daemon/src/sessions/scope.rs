@@ -108,7 +108,7 @@ pub(super) fn checked_folder(path: &Path) -> Result<PathBuf, Fault> {
 }
 
 fn default_folder(config: &Config, env: &Env) -> Result<PathBuf, Fault> {
-    let folder = config.workdir.path(env, "workdir")?;
+    let folder = config.workdir.0.path(env, "workdir")?;
     std::fs::create_dir_all(&folder)
         .map_err(|error| Code::Config.because(format!("cannot make the workdir {}: {error}", folder.display())))?;
     Ok(folder)

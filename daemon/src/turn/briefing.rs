@@ -32,7 +32,11 @@ impl Instructions {
     pub fn read(places: &Places) -> Self {
         let mut instructions = Self::default();
         let folders: Vec<_> = places.cwd.ancestors().take_while(|folder| folder.starts_with(&places.project)).collect();
-        for path in folders.into_iter().rev().map(|folder| folder.join(INSTRUCTIONS_FILE)).filter(|path| path.exists())
+        for path in folders
+            .into_iter()
+            .rev()
+            .map(|folder| folder.join(INSTRUCTIONS_FILE))
+            .filter(|path| path.symlink_metadata().is_ok())
         {
             if let Err(error) = instructions.add(&path, places) {
                 instructions.problems.push(format!("{} was not given to the model in full: {error}", path.display()));
@@ -48,7 +52,7 @@ impl Instructions {
         }
         let mut bytes = Vec::new();
         files::open_regular(&target)?.take(MAX_INSTRUCTIONS_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
         if !text.trim().is_empty() {
             self.files.push(path.display().to_string());
             self.targets.push(target);
@@ -56,6 +60,9 @@ impl Instructions {
         }
         if bytes.len() > MAX_INSTRUCTIONS_BYTES {
             return Err(io::Error::other(format!("it is longer than {} KiB", MAX_INSTRUCTIONS_BYTES >> 10)));
+        }
+        if is_garbled {
+            return Err(io::Error::other("some of its characters are not UTF-8; save it as UTF-8"));
         }
         Ok(())
     }
