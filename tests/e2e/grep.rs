@@ -55,3 +55,25 @@ fn a_flood_of_matches_is_capped_and_says_so() {
     found.assert_has("many:1:").assert_has("many:50:");
     assert!(found.lines().any(|line| !line.is_empty() && !line.contains("needle")), "nothing says that there is more");
 }
+
+#[test]
+fn an_ignore_file_above_the_repository_hides_nothing_and_one_outside_any_still_counts() {
+    let world = project();
+    world.write(world.home.join(".gitignore"), "*.log\n");
+    for name in ["kept.txt", "left.log", "repository/inner.log"] {
+        world.write(world.home.join(name), "needle\n");
+    }
+    world.program("git", ["init", "--quiet", "--template="]).cwd(world.home.join("repository")).run().ok();
+    world.call("grep", json!({"pattern": "needle", "path": "~/repository"})).done().assert_has("inner.log");
+    world
+        .call("grep", json!({"pattern": "needle", "path": "~"}))
+        .done()
+        .assert_has("kept.txt")
+        .assert_lacks("left.log");
+}
+
+#[test]
+fn a_file_that_is_named_is_searched_despite_a_nul() {
+    let found = project().call("grep", json!({"pattern": "needle", "path": "blob.bin"})).done();
+    found.assert_has("needle_in_binary");
+}

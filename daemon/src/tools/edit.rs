@@ -61,6 +61,9 @@ impl Edit {
     /// The changed file and the number of replacements. Line ends match either way, and new lines end as their neighbours do.
     fn apply(&self, file: &[u8]) -> io::Result<(Vec<u8>, usize)> {
         let (old, new) = (self.old_string.replace("\r\n", "\n"), self.new_string.replace("\r\n", "\n"));
+        if old == new {
+            return Err(invalid("old_string and new_string differ only in line ends, which edit keeps; use write"));
+        }
         let new_with_crlf = new.replace('\n', "\r\n");
         // The file with LF alone, and for each CR that it lost, where that CR's line feed now is.
         let (mut plain, mut lost, mut from) = (Vec::with_capacity(file.len()), Vec::new(), 0);
@@ -147,6 +150,11 @@ mod tests {
         assert_eq!(edited(b"x\r\nx\nx", "x", "y\nz", true).unwrap(), b"y\r\nz\r\ny\nz\ny\nz");
         assert_eq!(edited(b"a\r\nb\r\n", "\nb\n", "", false).unwrap(), b"a");
         assert_eq!(edited(b"a\nb\n", "a\r\nb", "c\r\nd", false).unwrap(), b"c\nd\n");
+    }
+
+    #[test]
+    fn a_change_of_line_ends_alone_is_not_reported_as_made() {
+        assert!(edited(b"a\r\nb", "a\r\nb", "a\nb", false).unwrap_err().contains("line ends"));
     }
 
     #[test]

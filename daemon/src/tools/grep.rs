@@ -1,6 +1,7 @@
 //! Searching and listing files in process, on ripgrep's crates.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ use tomo_protocol::{Class, text};
 
 use super::{Abandoned, Context, Definition, Output, Tool, blocking, invalid, parse};
 use crate::gate::{Permit, Places};
-use crate::model::Effect;
+use crate::model::{Effect, files};
 
 /// A search stops once it has found this much.
 const MAX_FOUND_BYTES: usize = 4 << 20;
@@ -96,46 +97,57 @@ impl Grep {
         let wanted = wanted.map_err(|error| invalid(error.to_string()))?;
 
         let findings = Mutex::new(Findings::default());
-        WalkBuilder::new(root).hidden(false).require_git(false).current_dir(&places.cwd).build_parallel().run(|| {
-            let mut searcher = SearcherBuilder::new()
-                .binary_detection(BinaryDetection::quit(0))
-                .heap_limit(Some(MAX_LINE_BYTES))
-                .build();
-            let (findings, matcher, wanted) = (&findings, matcher.clone(), &wanted);
-            Box::new(move |entry| {
-                let Ok(entry) = entry else {
-                    findings.lock().unreadable += 1;
-                    return WalkState::Continue;
-                };
-                let (path, is_file) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_file()));
-                if abandoned() {
-                    return WalkState::Quit;
-                }
-                if entry.depth() > 0 && (entry.file_name() == ".git" || wanted.matched(path, !is_file).is_ignore()) {
-                    return WalkState::Skip;
-                }
-                if !permit.reaches(path) {
-                    findings.lock().withheld += 1;
-                    return WalkState::Skip;
-                }
-                let lines = match &matcher {
-                    _ if !is_file => return WalkState::Continue,
-                    Some(matcher) => matching_lines(&mut searcher, matcher, path, places),
-                    None => Ok(format!("{}\n", places.show(path))),
-                };
-                match lines {
-                    Ok(lines) if lines.is_empty() => {}
-                    Ok(lines) => return findings.lock().add(places.show(path), lines),
-                    Err(_) => findings.lock().unreadable += 1,
-                }
-                WalkState::Continue
-            })
-        });
+        // Only when git is required do the ignore files above a repository stop at its root, as they do for git.
+        let is_in_git = root.ancestors().any(|folder| folder.join(".git").exists());
+        // A file that was asked for by name is searched whatever it holds, as a command's output may hold anything.
+        let binary = if kind.is_file() { BinaryDetection::convert(0) } else { BinaryDetection::quit(0) };
+        WalkBuilder::new(root).hidden(false).require_git(is_in_git).current_dir(&places.cwd).build_parallel().run(
+            || {
+                let mut searcher =
+                    SearcherBuilder::new().binary_detection(binary.clone()).heap_limit(Some(MAX_LINE_BYTES)).build();
+                let (findings, matcher, wanted) = (&findings, matcher.clone(), &wanted);
+                Box::new(move |entry| {
+                    let Ok(entry) = entry else {
+                        findings.lock().unreadable += 1;
+                        return WalkState::Continue;
+                    };
+                    let (path, is_file) = (entry.path(), entry.file_type().is_some_and(|kind| kind.is_file()));
+                    if abandoned() {
+                        return WalkState::Quit;
+                    }
+                    if entry.depth() > 0 && (entry.file_name() == ".git" || wanted.matched(path, !is_file).is_ignore())
+                    {
+                        return WalkState::Skip;
+                    }
+                    if !permit.reaches(path) {
+                        findings.lock().withheld += 1;
+                        return WalkState::Skip;
+                    }
+                    let lines = match &matcher {
+                        _ if !is_file => return WalkState::Continue,
+                        Some(matcher) => matching_lines(&mut searcher, matcher, path, places, abandoned),
+                        None => Ok(format!("{}\n", places.show(path))),
+                    };
+                    match lines {
+                        Ok(lines) if lines.is_empty() => {}
+                        Ok(lines) => return findings.lock().add(places.show(path), lines),
+                        Err(_) => findings.lock().unreadable += 1,
+                    }
+                    WalkState::Continue
+                })
+            },
+        );
         Ok(findings.into_inner())
     }
 }
 
-fn matching_lines(searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path, places: &Places) -> io::Result<String> {
+fn matching_lines(
+    searcher: &mut Searcher,
+    matcher: &RegexMatcher,
+    path: &Path,
+    places: &Places,
+    abandoned: &dyn Abandoned,
+) -> io::Result<String> {
     let mut lines = String::new();
     let sink = Lossy(|number, line: &str| {
         let line = line.trim_end_matches(['\r', '\n']);
@@ -144,8 +156,17 @@ fn matching_lines(searcher: &mut Searcher, matcher: &RegexMatcher, path: &Path, 
             &format!("{}:{number}:{shown}{}\n", places.show(path), if shown.len() < line.len() { "…" } else { "" });
         Ok(lines.len() < MAX_FOUND_BYTES)
     });
-    searcher.search_path(matcher, path, sink)?;
+    searcher.search_reader(matcher, WhileWanted(files::open_regular(path)?, abandoned), sink)?;
     Ok(lines)
+}
+
+/// A file that ends early once the search is abandoned, however large it is.
+struct WhileWanted<'a>(File, &'a dyn Abandoned);
+
+impl Read for WhileWanted<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if (self.1)() { Ok(0) } else { self.0.read(buffer) }
+    }
 }
 
 impl Findings {
