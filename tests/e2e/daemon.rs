@@ -214,3 +214,32 @@ fn status_and_stop_work_on_a_daemon_of_another_protocol() {
     world.run(["daemon", "stop"]).ok();
     wait_until("the older daemon to be told to stop", || older.is_finished());
 }
+
+#[test]
+fn a_hang_up_stops_a_foreground_daemon_unless_it_runs_under_nohup() {
+    let world = World::new();
+    let server = world.program(binary("tomod"), []).spawn();
+    server.wait_for("tomod.sock");
+    server.signal(Signal::SIGHUP);
+    server.finish().ok();
+
+    let server = world.program("nohup", [binary("tomo").to_str().unwrap(), "serve"]).spawn();
+    server.wait_for("is listening");
+    server.signal(Signal::SIGHUP);
+    world.assert_session_goes_on();
+    assert_eq!(world.daemon(), server.process());
+}
+
+#[test]
+fn a_daemon_whose_home_was_removed_leaves_its_successors_socket_alone() {
+    let world = World::new();
+    world.run(["daemon", "start"]).ok();
+    let orphan = world.daemon();
+    fs::remove_dir_all(&world.data).unwrap();
+    world.configure("");
+    let started = world.run(["daemon", "start"]);
+    orphan.signal(Signal::SIGTERM);
+    orphan.wait_until_gone();
+    started.ok();
+    world.run(["daemon", "status"]).ok();
+}

@@ -66,3 +66,11 @@ pub fn listen(home: &Home) -> Result<UnixListener> {
     listener.set_nonblocking(true)?;
     Ok(listener)
 }
+
+/// If the home was removed and made again while this daemon ran, the socket there is another daemon's, and stays.
+pub fn remove_socket(home: &Home, lock: &File) {
+    let identity = |file: fs::Metadata| (file.dev(), file.ino());
+    if home.daemon_lock().metadata().map(identity).ok() == lock.metadata().map(identity).ok() {
+        let _ = fs::remove_file(home.socket());
+    }
+}

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures_util::future::select_all;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::SigHandler;
 use tokio::net::UnixListener;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tomo_protocol::{Check, Health, Launch, READY, VERSION};
@@ -32,7 +34,7 @@ const WANTED_DESCRIPTORS: u64 = 16_384;
 struct Daemon {
     api: Arc<Api>,
     listener: UnixListener,
-    signals: [Signal; 3],
+    signals: Vec<Signal>,
     _watcher: Option<notify::RecommendedWatcher>,
     locks: (File, Option<File>),
 }
@@ -120,14 +122,26 @@ async fn start(setup: &Setup, launch: Launch, default_model: Option<String>) -> 
 }
 
 /// Returns the signals that stop the daemon.
-fn prepare_process() -> Result<[Signal; 3]> {
+fn prepare_process() -> Result<Vec<Signal>> {
     // A folder that the daemon sat in could not be unmounted.
     std::env::set_current_dir("/")?;
     let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
     let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(WANTED_DESCRIPTORS)), hard);
     // Handled, this signal turns a write past the file size limit into an error instead of a death.
     drop(signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?);
-    Ok([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?])
+    let mut signals = vec![signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+    // `nohup` asks for a hang-up to be ignored. It is caught all the same, so that commands do not inherit that.
+    let stops_on_hangup = !ignores_hangup()?;
+    signals.extend(Some(signal(SignalKind::hangup())?).filter(|_| stops_on_hangup));
+    Ok(signals)
+}
+
+/// Whether it was ignored until now, as it is from here on.
+fn ignores_hangup() -> nix::Result<bool> {
+    // SAFETY: no handler is installed, and the earlier one is never called.
+    #[allow(unsafe_code)]
+    let earlier = unsafe { nix::sys::signal::signal(nix::sys::signal::SIGHUP, SigHandler::SigIgn) }?;
+    Ok(matches!(earlier, SigHandler::SigIgn))
 }
 
 async fn discard_temporary(sessions: &Sessions) {
@@ -138,15 +152,14 @@ async fn discard_temporary(sessions: &Sessions) {
 
 impl Daemon {
     async fn serve(self) -> (File, Option<File>) {
-        let Self { api, listener, signals: [mut terminate, mut interrupt, mut hangup], locks, _watcher } = self;
+        let Self { api, listener, mut signals, locks, _watcher } = self;
         let methods = api.methods();
+        let mut signalled = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv())));
         for number in 0.. {
             let accepted = tokio::select! {
                 accepted = listener.accept() => accepted,
                 () = api.stop.cancelled() => break,
-                _ = terminate.recv() => break,
-                _ = interrupt.recv() => break,
-                _ = hangup.recv() => break,
+                _ = &mut signalled => break,
             };
             match accepted {
                 Ok((stream, _)) => drop(tokio::spawn(api::serve(api.clone(), methods.clone(), stream, number))),
@@ -159,7 +172,7 @@ impl Daemon {
         }
 
         tracing::info!("stopping");
-        let _ = std::fs::remove_file(api.home.socket());
+        ownership::remove_socket(&api.home, &locks.0);
         drop(listener);
         let _ = api.sessions.refuse_input(false);
         let wind_down = async {
