@@ -2,18 +2,20 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{BufReader, BufWriter};
+use std::io::{BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use ignore::WalkBuilder;
 use tempfile::TempDir;
 use tomo_protocol::create_private_dir;
 
-use crate::ledger::{self, Ledger};
+use crate::ledger;
+use crate::model::files;
 
 const CONFIG: &str = "config.yaml";
 const DATA: &str = "data";
@@ -21,30 +23,43 @@ const DATA: &str = "data";
 /// What is kept besides the ledger. It is a list of names, since `data_dir` may be a folder with other things in it.
 const KEPT: &[&str] = &["user.md", "agents", "people", "brains", "skills", "skill-drafts", "catalogs", "adapters"];
 
-/// Writes the archive, and returns its size and how many sessions it holds. It blocks.
-pub fn create(ledger: &Ledger, data: &Path, config: &Path, target: &Path) -> Result<(u64, u64)> {
-    let scratch = tempfile::Builder::new().prefix(".backup-").tempdir_in(data)?;
-    let snapshot = scratch.path().join(ledger::FILE_NAME);
-    ledger.copy_to(&snapshot)?;
-    let sessions = ledger::inspect(&snapshot)?;
-
+/// Writes the archive around a `snapshot` of the ledger, and returns its size. It blocks.
+pub fn create(snapshot: File, data: &Path, config: &Path, target: &Path) -> Result<u64> {
     let draft = tempfile::Builder::new().prefix(".tomo-").tempfile_in(target.parent().context("it has no folder")?)?;
     let mut archive = tar::Builder::new(GzEncoder::new(BufWriter::new(draft.as_file()), Compression::fast()));
-    archive.append_path_with_name(&snapshot, Path::new(DATA).join(ledger::FILE_NAME))?;
+    add_file(&mut archive, snapshot, &Path::new(DATA).join(ledger::FILE_NAME))?;
     if config.exists() {
-        archive.append_path_with_name(config, CONFIG)?;
+        add(&mut archive, config, Path::new(CONFIG))?;
     }
-    for name in KEPT {
-        let (path, name) = (data.join(name), Path::new(DATA).join(name));
-        let added = match path.metadata() {
-            Ok(metadata) if metadata.is_dir() => archive.append_dir_all(name, &path),
-            Ok(_) => archive.append_path_with_name(&path, name),
-            Err(_) => Ok(()),
-        };
-        added.with_context(|| format!("cannot add {}", path.display()))?;
+    for kept in KEPT.iter().map(|name| data.join(name)).filter(|path| path.symlink_metadata().is_ok()) {
+        for entry in WalkBuilder::new(kept).standard_filters(false).follow_links(true).build() {
+            let path = entry.map_err(|error| anyhow!("{error}; mend it or move it away"))?.into_path();
+            add(&mut archive, &path, &Path::new(DATA).join(path.strip_prefix(data)?))?;
+        }
     }
     archive.into_inner()?.finish()?.into_inner().map_err(|error| error.into_error())?.sync_all()?;
-    Ok((draft.persist(target)?.metadata()?.len(), sessions))
+    Ok(draft.persist(target)?.metadata()?.len())
+}
+
+/// Adds a folder or a regular file. A restore takes nothing else, so anything else is an error now.
+fn add(archive: &mut tar::Builder<impl Write>, path: &Path, name: &Path) -> Result<()> {
+    let added = if path.is_dir() {
+        archive.append_dir(name, path).map_err(Into::into)
+    } else {
+        let file = files::open_regular(path).map_err(|error| anyhow!("{error}; mend it or move it away"));
+        file.and_then(|file| add_file(archive, file, name))
+    };
+    added.with_context(|| format!("cannot add {}", path.display()))
+}
+
+/// The header states a size, and a byte more or less after it would spoil the rest of the archive.
+fn add_file(archive: &mut tar::Builder<impl Write>, file: File, name: &Path) -> Result<()> {
+    let (metadata, mut header) = (file.metadata()?, tar::Header::new_gnu());
+    header.set_metadata(&metadata);
+    let mut content = file.take(metadata.len());
+    archive.append_data(&mut header, name, &mut content)?;
+    ensure!(content.limit() == 0, "it changed while it was read; try again");
+    Ok(())
 }
 
 /// An archive that has been unpacked and found whole.

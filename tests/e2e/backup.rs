@@ -1,7 +1,7 @@
 //! Backup and restore.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use tomo_tests::*;
 
@@ -71,4 +71,23 @@ fn a_backup_does_not_overwrite_a_file_unless_forced() {
     assert_eq!(world.read("precious"), "keep me");
     world.run(["backup", "precious", "--force"]).ok();
     assert_ne!(fs::read(world.project.join("precious")).unwrap(), b"keep me");
+}
+
+#[test]
+fn what_could_not_be_restored_stops_the_backup_and_is_named() {
+    let world = World::new();
+    let skills = world.data.join("skills");
+    world.write("elsewhere/.hidden", "Linked in.");
+    fs::create_dir(&skills).unwrap();
+    symlink(world.project.join("elsewhere"), skills.join("linked")).unwrap();
+    for (program, arguments) in [("mkfifo", "odd"), ("ln", "-s nowhere odd"), ("ln", "-s . odd")] {
+        world.program(program, arguments.split(' ')).cwd(&skills).run().ok();
+        world.run(["backup", "archive"]).exits(1).stderr.assert_has("skills/odd").assert_has("move it");
+        assert!(!world.has("archive"));
+        fs::remove_file(skills.join("odd")).unwrap();
+    }
+    world.run(["backup", "archive"]).ok();
+    fs::remove_dir_all(&skills).unwrap();
+    world.run(["restore", "archive", "--force"]).ok();
+    assert_eq!(world.read(skills.join("linked/.hidden")), "Linked in.");
 }

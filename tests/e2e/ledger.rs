@@ -96,3 +96,35 @@ fn a_write_that_does_not_fit_leaves_the_old_file_whole() {
     assert!(world.read(&path) == old);
     assert_eq!(files_under(&world.project.join("big")), [path]);
 }
+
+#[test]
+fn a_program_that_is_reading_the_ledger_is_not_waited_for() {
+    let world = World::new();
+    world.assert_session_goes_on();
+    let reader = Connection::open(world.data.join("tomo.db")).unwrap();
+    reader.execute_batch("BEGIN").unwrap();
+    assert_eq!(reader.query_row("SELECT count(*) FROM sessions", [], |row| row.get(0)), Ok(1));
+    world.run(["sessions", "rm", "main", "--force"]).ok();
+    world.run(["daemon", "logs"]).ok().stdout.assert_has("the ledger is being read");
+    world.assert_session_goes_on();
+}
+
+#[test]
+fn a_ledger_of_format_2_opens_and_its_session_goes_on() {
+    for world in World::all_dialects() {
+        let ledger = Connection::open(world.data.join("tomo.db")).unwrap();
+        ledger.execute_batch(include_str!("../fixtures/ledger-2.sql")).unwrap();
+        drop(ledger);
+        world.run(["sessions", "show", "main"]).ok().stdout.assert_has("My cat is called Miso.");
+        world.run(["audit", "verify"]).ok();
+        let ending = world.rpc().events("main").pop().unwrap();
+        assert_eq!((&ending["status"], &ending["text"]), (&json!("interrupted"), &json!("Yes, that is")));
+
+        world.assert_session_goes_on();
+        let sent = &world.model.last().body;
+        for kept in ["The cat is Miso.", "Wrote 4 bytes to note", "were undone", "Likes tuna.", "Yes, that is"] {
+            sent.assert_has(kept);
+        }
+        sent.assert_lacks("My cat is called").assert_lacks("This was too long.").assert_lacks("Cut sh");
+    }
+}

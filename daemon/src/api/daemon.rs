@@ -78,12 +78,12 @@ async fn create_backup(api: Arc<Api>, BackupCreate { path, overwrite }: BackupCr
         Ok(_) if !overwrite => return refuse("it exists; pass --force to replace it"),
         _ => {}
     }
-    let target = path.clone();
+    let (target, (snapshot, sessions)) = (path.clone(), api.ledger().snapshot().await?);
     let made = tokio::task::spawn_blocking(move || {
-        backup::create(api.ledger(), &api.data_dir, api.sessions.services.config.path(), &target)
+        backup::create(snapshot, &api.data_dir, api.sessions.services.config.path(), &target)
     });
     match made.await.map_err(anyhow::Error::from).flatten() {
-        Ok((bytes, sessions)) => Ok(Backup { path, bytes, sessions }),
+        Ok(bytes) => Ok(Backup { path, bytes, sessions }),
         Err(error) => Err(Code::Storage.because(format!("cannot back up to {}: {error:#}", path.display()))),
     }
 }

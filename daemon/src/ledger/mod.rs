@@ -23,6 +23,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode};
@@ -42,6 +43,7 @@ pub use watch::Topic;
 use crate::model::{Record, SessionId};
 
 pub const FILE_NAME: &str = "tomo.db";
+const READER_PATIENCE: Duration = Duration::from_millis(200);
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
@@ -121,14 +123,31 @@ impl Ledger {
         Ok(tokio::task::spawn_blocking(move || log.sync_data()).await.map_err(std::io::Error::other)??)
     }
 
-    /// Writes a consistent copy while turns go on. It blocks, so call it off the runtime's thread.
-    pub fn copy_to(&self, target: &Path) -> Result<()> {
-        migrate::copy(&Connection::open(&self.path)?, target)
+    /// A consistent copy, made while turns go on, and how many sessions it holds. The file has no name, so it cannot be left behind.
+    pub async fn snapshot(&self) -> Result<(File, u64)> {
+        self.scan(|Reader { path, .. }| {
+            let copy = path.with_added_extension("copy");
+            let made =
+                migrate::copy(&Connection::open(path)?, &copy).and_then(|()| Ok((inspect(&copy)?, File::open(&copy)?)));
+            let removed = std::fs::remove_file(&copy);
+            let (sessions, file) = made?;
+            Ok(removed.map(|()| (file, sessions))?)
+        })
+        .await
     }
 
     /// Folds the log into the main file, so that the file alone is whole and nothing erased lingers in the log.
     pub fn checkpoint(&self) -> Result<()> {
-        Ok(self.connection.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        let connection = self.connection.lock();
+        // Every turn waits while this does, and a reader may stay for hours.
+        let usual = connection.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
+        connection.busy_timeout(READER_PATIENCE)?;
+        let is_held = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
+        connection.busy_timeout(Duration::from_millis(usual))?;
+        if is_held? {
+            tracing::warn!("the ledger is being read, so its log stays beside it, with any erased text");
+        }
+        Ok(())
     }
 }
 

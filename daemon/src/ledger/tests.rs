@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use proptest::prelude::*;
@@ -137,4 +138,33 @@ fn a_shared_prefix_lasts_until_its_last_session_goes() {
     assert_eq!(ledger.prefix(&object).unwrap().system, "shared");
     ledger.remove_session(sessions[1]).unwrap();
     assert!(ledger.prefix(&object).is_err());
+}
+
+/// Whether `now` has all that `stored` had. It may have more, since a field with a default does no harm.
+fn keeps(stored: &serde_json::Value, now: &serde_json::Value) -> bool {
+    use serde_json::Value::{Array, Object};
+    match (stored, now) {
+        (Object(stored), now) => stored.iter().all(|(key, value)| keeps(value, &now[key])),
+        (Array(stored), Array(now)) => stored.len() == now.len() && stored.iter().zip(now).all(|(a, b)| keeps(a, b)),
+        _ => stored == now,
+    }
+}
+
+#[test]
+fn the_checked_in_ledger_has_every_kind_of_event_and_no_field_of_one_is_lost() {
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join(FILE_NAME);
+    let mut connection = Connection::open(&path).unwrap();
+    connection.execute_batch(include_str!("../../../tests/fixtures/ledger-2.sql")).unwrap();
+    migrate::run(&mut connection, &path, migrate::MIGRATIONS).unwrap();
+    let kinds = rows(&connection, "SELECT kind, body FROM events", [], |row| {
+        let (stored, event): (serde_json::Value, Event) = (json(row, 1)?, json(row, 1)?);
+        assert!(keeps(&stored, &serde_json::to_value(&event)?), "{stored} is read as {event:?}");
+        assert_eq!(event.kind(), row.get::<_, String>(0)?);
+        Ok(event.kind())
+    });
+    // serde's refusal lists every variant.
+    let refusal = serde_json::from_str::<Event>("\"\"").unwrap_err().to_string();
+    let all: BTreeSet<_> = refusal.split('`').skip(3).step_by(2).collect();
+    assert_eq!(BTreeSet::from_iter(kinds.unwrap()), all, "a new kind of event needs a stored example");
 }
