@@ -10,7 +10,8 @@ fn a_turn_uses_its_own_terminals_directory_path_and_key() {
     world.env.insert("FAKE_API_KEY", "sk-the-daemons-stale-key".into());
     world.run(["daemon", "start"]).ok();
 
-    let tool = world.write("only-in-this-terminal/greet", "#!/bin/sh\necho \"greetings from $PWD\"\n");
+    // Outside the project, whose file names a checkpoint does store.
+    let tool = world.write(world.home.join("only-in-this-terminal/greet"), "#!/bin/sh\necho \"greetings from $PWD\"\n");
     world.program("chmod", ["+x", tool.to_str().unwrap()]).run().ok();
     let folder = world.write("sub folder/file", "").parent().unwrap().to_owned();
     world.model.script([Reply::bash("greet"), Reply::text("Done.")]);
