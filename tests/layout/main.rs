@@ -1,0 +1,91 @@
+//! Writes `daemon/hot.ld`: the functions that the release daemon runs to start, take plain turns and sit idle.
+//!
+//! It needs `valgrind`, and a release build linked by lld, whose map turns the addresses that ran into section names.
+#![allow(clippy::unwrap_used, reason = "a panic is how it fails")]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use tomo_tests::*;
+
+fn main() {
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return println!("This runs under `cargo bench`.");
+    }
+    let executed = executed_addresses();
+    let ran = |(range, _): &(Range<u64>, String)| executed.range(range.clone()).next().is_some();
+    let patterns: BTreeSet<_> =
+        code_sections().into_iter().filter(ran).map(|(_, name)| without_hashes(&name)).collect();
+    assert!(patterns.len() > 100, "only {} functions were found", patterns.len());
+    let lines: String = patterns.iter().map(|pattern| format!("{pattern}\n")).collect();
+    let script =
+        format!("/* Generated; see build.rs. */\nSECTIONS {{ .text.hot : {{ *(\n{lines}) }} }} INSERT BEFORE .text;\n");
+    fs::write(Path::new(env!("CARGO_MANIFEST_DIR")).join("../daemon/hot.ld"), script).unwrap();
+    println!("{} patterns written; run `cargo build --release` again", patterns.len());
+}
+
+/// Every address in `tomod` that runs in a short life, over each dialect.
+fn executed_addresses() -> BTreeSet<u64> {
+    let mut addresses = BTreeSet::new();
+    for world in World::each_dialect() {
+        let (profile, daemon) = (world.home.join("profile"), binary("tomod"));
+        let output = format!("--callgrind-out-file={}", profile.display());
+        let plain =
+            ["--tool=callgrind", "--dump-instr=yes", "--dump-line=no", "--compress-pos=no", "--compress-strings=no"];
+        let arguments = plain.into_iter().chain([&output, daemon.to_str().unwrap(), "--launch=background"]);
+        let running = world.program("valgrind", arguments).spawn();
+        running.wait_for("ready");
+        world.write("notes.txt", "tea");
+        world.model.script([
+            Reply::text("Hi!"),
+            Reply::call("read", json!({"path": "notes.txt"})),
+            Reply::text("Tea."),
+        ]);
+        for command in [&["-p", "Hi!"][..], &["-p", "Read it.", "-s", "main"], &["sessions"], &["daemon", "stop"]] {
+            world.run(command.iter().copied()).ok();
+        }
+        running.finish().ok();
+
+        let mut is_in_daemon = false;
+        for line in fs::read_to_string(profile).unwrap().lines() {
+            is_in_daemon = line.strip_prefix("ob=").map_or(is_in_daemon, |object| Path::new(object) == daemon);
+            let address =
+                line.strip_prefix("0x").and_then(|rest| u64::from_str_radix(rest.split(' ').next()?, 16).ok());
+            addresses.extend(address.filter(|_| is_in_daemon));
+        }
+    }
+    addresses
+}
+
+/// Where each function's section ended up, from the newest map.
+fn code_sections() -> Vec<(Range<u64>, String)> {
+    let builds = fs::read_dir(binary("tomod").with_file_name("build")).unwrap().flatten();
+    let maps = builds.map(|build| build.path().join("out/tomod.map")).filter(|map| map.exists());
+    let map =
+        fs::read_to_string(maps.max_by_key(|map| map.metadata().unwrap().modified().unwrap()).expect("a map")).unwrap();
+    let section = |line: &str| {
+        let name = line.rsplit_once(":(")?.1.strip_suffix(')').filter(|name| name.starts_with(".text."))?;
+        let mut numbers = line.split_whitespace().map(|number| u64::from_str_radix(number, 16).ok());
+        let (start, size) = (numbers.next()??, numbers.nth(1)??);
+        Some((start..start + size, name.to_owned()))
+    };
+    map.lines().filter_map(section).collect()
+}
+
+/// A section's name as a pattern that still fits after a rebuild has changed the hashes in it.
+fn without_hashes(name: &str) -> String {
+    if let Some((path, _)) = name.rsplit_once("17h").filter(|_| name.contains("._ZN")) {
+        return format!("{path}17h*");
+    }
+    // The standard library's names carry a hash for each crate, between `Cs` and `_`.
+    let mut pieces = name.split("Cs");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |pattern, piece| {
+        match piece.split_once('_').filter(|(hash, _)| name.contains("._R") && hash.len() >= 9) {
+            Some((_, rest)) => format!("{pattern}Cs*_{rest}"),
+            None => format!("{pattern}Cs{piece}"),
+        }
+    })
+}
