@@ -5,15 +5,18 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a measurement fails")]
 
 mod calls;
+mod embedded;
 mod history;
 mod load;
 mod measure;
 mod memory;
 mod report;
 mod rounds;
+mod sandbox;
 mod search;
+mod undo;
 
-const BENCHMARKS: [(&str, fn()); 14] = [
+const BENCHMARKS: [(&str, fn()); 18] = [
     ("one-shot", calls::one_shot),
     ("no-daemon", calls::no_daemon),
     ("first-request", calls::first_request),
@@ -26,7 +29,11 @@ const BENCHMARKS: [(&str, fn()); 14] = [
     ("long-session", load::long_session),
     ("session-search", history::search),
     ("traces", history::traces),
+    ("sandbox", sandbox::one_command),
     ("grep", search::grep),
+    ("undo", undo::checkpoint),
+    ("large-project", undo::large_checkpoint),
+    ("embedded", embedded::chat_model),
     ("kills", load::kills),
 ];
 

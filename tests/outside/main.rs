@@ -2,7 +2,14 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod clients;
+mod embedded;
+mod everyday;
+mod inference;
+mod keyring;
 mod local_servers;
+#[path = "../e2e/owner.rs"]
+mod owner;
+mod sandbox;
 
 use std::env;
 use std::io::{Write, read_to_string};
