@@ -80,10 +80,7 @@ impl FromStr for Rule {
             (Subject::Tool("plan" | "web_search"), Some(_)) => {
                 return Err(format!("`{tool}` takes no pattern; write just `{tool}`"));
             }
-            (Subject::Fetching, Some(host))
-                if host.contains(['/', ' '])
-                    || host.strip_prefix("*.").unwrap_or(host).contains('*') && host != "*" =>
-            {
+            (Subject::Fetching, Some(host)) if host != "*" && !is_host(host.strip_prefix("*.").unwrap_or(host)) => {
                 return Err(format!(
                     "the rule `{text}` must name a host, such as `docs.rs`, `*.docs.rs` or `localhost:3000`"
                 ));
@@ -94,11 +91,21 @@ impl FromStr for Rule {
     }
 }
 
+fn is_host(text: &str) -> bool {
+    !text.contains(['/', '\\', ' ', '*', '@', '?', '#', ',']) && url::Url::parse(&format!("http://{text}/")).is_ok()
+}
+
 fn path_glob(pattern: &str) -> Result<GlobMatcher, String> {
     if pattern.split('/').any(|part| part == "..") {
         return Err("paths are matched once resolved, so `..` would never match; write the whole path".into());
     }
     let relative = ["~/", "./", "/"].iter().find_map(|base| pattern.strip_prefix(base)).unwrap_or(pattern);
+    let is_odd_start = pattern.starts_with('$') || pattern.starts_with('~') && !pattern.starts_with("~/");
+    if is_odd_start || pattern == "./" || pattern.contains("//") || relative.split('/').any(|part| part == ".") {
+        return Err(
+            "it would never match; write `~/` for the home folder, `**` for the project, and no `.` or `//`".into()
+        );
+    }
     let glob = GlobBuilder::new(relative.trim_end_matches('/')).literal_separator(true).build();
     glob.map(|glob| glob.compile_matcher()).map_err(|error| error.kind().to_string())
 }

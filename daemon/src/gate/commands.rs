@@ -13,6 +13,8 @@ use super::ruling::{Cover, Ruling};
 use crate::config::{Rule, Sandbox, Subject};
 use crate::model::{Access, Command, Effect, Exposure, Grant, Reach};
 
+const OPAQUE: &str = "the command could not be fully understood";
+
 /// What the kernel must hold a command to.
 #[derive(Debug, Clone)]
 pub struct Confinement {
@@ -92,24 +94,34 @@ impl Standing {
             let rule = rule.map(|(rule, verdict)| (rule, if rule.pattern.is_none() { verdict } else { Verdict::Ask }));
             let blanket =
                 self.rule(Subject::Command, |rule, verdict| rule.pattern.is_none() && verdict == Verdict::Deny);
-            let mut ruling = self.judge(case(
-                blanket.or(rule),
-                Some("the command could not be fully understood"),
-                breadth.of_whole(rule.is_some()),
-            ));
+            let mut ruling = self.judge(case(blanket.or(rule), Some(OPAQUE), breadth.of_whole(rule.is_some())));
             if ruling.verdict == Verdict::Ask && rule.is_some() {
-                ruling.reason = format!("the command could not be fully understood, and {}", ruling.reason);
+                ruling.reason = format!("{OPAQUE}; {}", ruling.reason);
             }
             rulings.push(ruling);
         }
         for effect in &command.redirections {
             let ruling = self.effect(effect);
             match effect {
+                // Asking for no sandbox is the way to a credential store, by redirection as by any program.
+                Effect::Read(path) | Effect::Write(path)
+                    if command.access == Some(Access::Full) && self.places.is_protected(path) =>
+                {
+                    let (subject, class) = match effect {
+                        Effect::Read(_) => (Subject::Reading, Class::Read),
+                        _ => (Subject::Writing, Class::Write),
+                    };
+                    let rule = self.path_rule(subject, path).filter(|rule| is_held_back(Some(*rule)));
+                    rulings.push(self.judge(Case { class, ..case(rule, None, breadth.of_whole(true)) }));
+                }
                 _ if ruling.verdict == Verdict::Deny => rulings.push(ruling),
                 Effect::Write(path) if is_held_back(self.path_rule(Subject::Writing, path)) => rulings.push(ruling),
                 // A rule for `echo` is no leave to write with it, so that is judged as a command that no rule fits.
-                Effect::Write(_) if ruling.verdict == Verdict::Ask => {
-                    rulings.push(self.judge(case(None, None, breadth.of_redirection())))
+                Effect::Write(path) if ruling.verdict == Verdict::Ask => {
+                    let is_unguarded = reach == Reach::Full && self.write_caution(path).is_some();
+                    let caution =
+                        is_unguarded.then_some("it redirects to a file that is not one of the project's ordinary ones");
+                    rulings.push(self.judge(case(None, caution, breadth.of_redirection())))
                 }
                 _ => {}
             }

@@ -12,11 +12,12 @@ use super::ruling::{Answerer, Cover, Ruling};
 use super::{address, rules};
 use crate::config::{Config, Rule, Subject};
 use crate::ledger::StoredGrant;
-use crate::model::{Effect, Exposure, Grant, Labels, Origin};
+use crate::model::{Effect, Exposure, Grant, Labels, Origin, files};
 
 /// How many search results a turn may open unasked.
 const FOLLOWED_RESULTS: u32 = 20;
 
+const OUTSIDE: &str = "it writes outside the project";
 pub(super) const UNTRUSTED: &str = "the session is labelled untrusted: it has seen text that others wrote";
 
 /// Everything but the call that a decision rests on.
@@ -79,7 +80,7 @@ impl Standing {
             return Ruling::of(Verdict::Deny, format!("{} mode changes nothing; that takes --mode edit", self.mode));
         }
         if let Some(rule @ (_, Verdict::Deny)) = rule {
-            return Ruling::by_rule(rule);
+            return self.by_rule(rule);
         }
         if by_class == Verdict::Deny {
             return Ruling::of(by_class, format!("policy.{class} is deny"));
@@ -89,9 +90,12 @@ impl Standing {
             return Ruling::of(Verdict::Allow, "an earlier answer covers it");
         }
         let mut ruling = match (alarm, rule, caution) {
+            (Some(alarm), Some(held @ (_, Verdict::Ask)), _) => {
+                Ruling::of(Verdict::Ask, format!("{}; {alarm}", self.by_rule(held).reason))
+            }
             (Some(alarm), _, Some(caution)) => Ruling::of(Verdict::Ask, format!("{caution}; {alarm}")),
             (Some(alarm), ..) => Ruling::of(Verdict::Ask, alarm),
-            (None, Some(rule), _) => Ruling::by_rule(rule),
+            (None, Some(rule), _) => self.by_rule(rule),
             (None, None, Some(caution)) => Ruling::of(Verdict::Ask, caution),
             (None, None, None) if by_class == Verdict::Allow && changes && contained && self.labels.is_untrusted() => {
                 Ruling::of(Verdict::Ask, UNTRUSTED)
@@ -107,6 +111,15 @@ impl Standing {
             None => Answerer::AutoAll,
         };
         Ruling { covers: vec![cover], settles: self.labels.untrusted, answerer, ..ruling }
+    }
+
+    /// A deny rule that may or may not fit makes the call ask.
+    fn by_rule(&self, (rule, verdict): (&Rule, Verdict)) -> Ruling {
+        let reason = match self.config.policy.rules.get(rule).filter(|says| **says != verdict) {
+            Some(says) => format!("it might fit the rule `{rule}` under policy.rules, which says {says}"),
+            None => format!("the rule `{rule}` under policy.rules says {verdict}"),
+        };
+        Ruling::of(verdict, reason)
     }
 
     pub(super) fn is_granted(&self, grant: &Grant, to_settle: Exposure) -> bool {
@@ -181,15 +194,13 @@ impl Standing {
         }
         let rule = self.path_rule(Subject::Writing, path);
         let file = Grant::WriteFile(path.into());
-        let (caution, cover) = if self.places.runs_by_itself(path) {
-            (Some("other programs run what this file holds"), Cover::only(file.clone()))
-        } else if self.places.is_in_project(path) {
-            (None, Cover::only(Grant::ProjectWrites))
-        } else {
-            (
-                Some("it writes outside the project"),
-                Cover { session: Grant::WritesIn(path.parent().unwrap_or(path).into()), always: file.clone() },
-            )
+        let caution = self.write_caution(path);
+        let cover = match caution {
+            None => Cover::only(Grant::ProjectWrites),
+            Some(OUTSIDE) => {
+                Cover { session: Grant::WritesIn(path.parent().unwrap_or(path).into()), always: file.clone() }
+            }
+            Some(_) => Cover::only(file.clone()),
         };
         self.judge(Case {
             class: Class::Write,
@@ -199,6 +210,25 @@ impl Standing {
             contained: caution.is_none(),
             alarm: (caution.is_some() && self.labels.is_untrusted()).then_some(UNTRUSTED),
         })
+    }
+
+    /// Why a write to `path` is not contained.
+    pub(super) fn write_caution(&self, path: &Path) -> Option<&'static str> {
+        if self.places.runs_by_itself(path) || self.is_run_through_link(path) {
+            return Some("other programs run what this file holds");
+        }
+        (!self.places.is_in_project(path)).then_some(OUTSIDE)
+    }
+
+    /// Whether a file that other programs run is a link to `path` or to a folder above it, as dotfile managers make them.
+    fn is_run_through_link(&self, path: &Path) -> bool {
+        let Places { project, home, .. } = &*self.places;
+        let hooks = std::fs::read_dir(project.join(".git/hooks")).into_iter().flatten().flatten();
+        let names = Places::self_running_names().chain([".git/hooks", ".git/config", ".tomo/config.yaml"]);
+        let known = names.flat_map(|name| [project.join(name), home.join(name)]).chain(hooks.map(|hook| hook.path()));
+        let mut targets = known.filter_map(|link| files::resolve(&link).ok());
+        // A project may itself live under such a folder.
+        targets.any(|target| is_within(path, &target) && !is_within(project, &target))
     }
 
     /// Why nothing may use the network, if that is so.

@@ -5,6 +5,7 @@
 mod address;
 mod approvals;
 mod breadth;
+mod builtins;
 mod commands;
 mod decide;
 mod permit;
@@ -186,6 +187,7 @@ impl Gate {
         }
         let effects = request.effects.clone();
         let detail = tokio::task::spawn_blocking(move || detail(&effects)).await.map_err(std::io::Error::other)?;
+        let Covers { session, always } = ruling.covers();
         let approval = Approval {
             id: random_hex::<4>(),
             session: turn.session.to_string(),
@@ -195,7 +197,7 @@ impl Gate {
             summary: request.summary(),
             detail: caller.redactor.mask(detail),
             reason: ruling.reason.clone(),
-            covers: ruling.covers(),
+            covers: Covers { session: caller.redactor.mask(session), always: caller.redactor.mask(always) },
             expires: chrono::Utc::now() + QUESTION_LIFETIME,
         };
         self.ledger.write(|writer| {

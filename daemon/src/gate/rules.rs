@@ -7,13 +7,17 @@ use url::Url;
 
 use super::Places;
 use crate::config::Rule;
-use crate::model::UNKNOWN;
+use crate::model::{UNKNOWN, files};
+
+const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// Programs that run whatever follows them.
 pub const WRAPPERS: &[&str] = &[
     "sudo", "doas", "env", "command", "builtin", "exec", "nice", "nohup", "setsid", "stdbuf", "time", "timeout",
-    "watch", "xargs", "find", "busybox",
+    "watch", "xargs", "find", "busybox", "!",
 ];
+
+pub const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh"];
 
 /// Programs whose first argument names what they do.
 pub const WITH_SUBCOMMANDS: &[&str] = &[
@@ -67,13 +71,24 @@ pub fn fits_path(rule: &Rule, verdict: Verdict, path: &Path, places: &Places) ->
         [b'~', b'/', ..] => &places.home,
         [b'/', ..] => Path::new("/"),
         // As in .gitignore a bare name counts at any depth, but only to hold back: an allow never reaches further than it reads.
-        _ if holds_back && !pattern.trim_end_matches('/').contains('/') => {
-            return path.iter().any(|name| glob.is_match(name));
+        _ if holds_back
+            && !pattern.trim_end_matches('/').contains('/')
+            && path.iter().any(|name| glob.is_match(name)) =>
+        {
+            return true;
         }
         [b'*', b'*', b'/', ..] if holds_back => Path::new("/"),
         _ => &places.project,
     };
-    path.strip_prefix(base).is_ok_and(|rest| rest.ancestors().any(|part| glob.is_match(part)))
+    let fits = |rest: &Path| rest.ancestors().any(|part| glob.is_match(part));
+    // `path` is resolved, so a link among the names that the pattern spells out must be too. An allow follows no link.
+    let through_links = || {
+        let named: PathBuf = glob.glob().glob().split('/').take_while(|name| !name.contains(WILDCARDS)).collect();
+        files::resolve(&base.join(&named)).is_ok_and(|real| {
+            path.strip_prefix(real).is_ok_and(|rest| fits(&named.iter().chain(rest).collect::<PathBuf>()))
+        })
+    };
+    path.strip_prefix(base).is_ok_and(fits) || holds_back && through_links()
 }
 
 pub fn fits_command(rule: &Rule, words: &[String]) -> Fit {
@@ -84,9 +99,15 @@ pub fn fits_command(rule: &Rule, words: &[String]) -> Fit {
     let first = words.iter().position(|word| !is_assignment(word)).unwrap_or_default();
     let wraps = words.get(first).is_some_and(|word| WRAPPERS.contains(&program(word)));
     let starts = first..if wraps { words.len() } else { words.len().min(first + 1) };
+    // A shell runs the file that its first operand names.
+    let script = (first + 1..words.len()).find(|at| !words[*at].starts_with('-')).filter(|at| {
+        let runner = program(&words[first]);
+        (SHELLS.contains(&runner) || [".", "source"].contains(&runner)) && !words[*at].contains([' ', UNKNOWN])
+    });
     // Wrappers do not nest deeper than this in real use, and the bound keeps a long line linear.
     starts
         .take(32)
+        .chain(script)
         .map(|start| fits_from(pattern, program(&words[start]), &words[start + 1..]))
         .max()
         .unwrap_or(Fit::No)
@@ -132,7 +153,7 @@ pub fn whole_path(rule: &Rule, places: &Places) -> Option<PathBuf> {
     let Some(pattern) = &rule.pattern else { return Some(places.project.clone()) };
     let path = pattern.strip_suffix("/**").unwrap_or(pattern);
     let whole = path.strip_prefix("~/").map_or_else(|| places.project.join(path), |rest| places.home.join(rest));
-    (!path.contains(['*', '?', '[', '{', '\\'])).then(|| whole.components().collect())
+    (!path.contains(WILDCARDS)).then(|| whole.components().collect())
 }
 
 /// A URL's host as grants and rules name it: with its port only if that is not the usual one.

@@ -2,7 +2,6 @@
 
 use tomo_protocol::Verdict;
 
-use crate::config::Rule;
 use crate::model::{Exposure, Grant};
 
 #[derive(Debug, Clone)]
@@ -51,10 +50,6 @@ impl Ruling {
         }
     }
 
-    pub fn by_rule((rule, verdict): (&Rule, Verdict)) -> Self {
-        Self::of(verdict, format!("the rule `{rule}` under policy.rules says {verdict}"))
-    }
-
     /// The stricter of the two. Two questions become one, whose answer covers both.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
@@ -64,8 +59,10 @@ impl Ruling {
         if other.verdict == Verdict::Ask && self.verdict == Verdict::Ask {
             self.answerer = self.answerer.max(other.answerer);
             self.settles = self.settles.max(other.settles);
-            if !self.reason.contains(&other.reason) {
-                self.reason = format!("{}; {}", self.reason, other.reason);
+            for clause in other.reason.split("; ") {
+                if !self.reason.contains(clause) {
+                    self.reason = format!("{}; {clause}", self.reason);
+                }
             }
             let more: Vec<_> = other.covers.into_iter().filter(|cover| !self.covers.contains(cover)).collect();
             self.covers.extend(more);

@@ -2,8 +2,8 @@
 
 use tree_sitter::{Node, Parser};
 
-use super::Places;
-use super::rules::{is_assignment, program};
+use super::places::is_env_file;
+use super::{Places, builtins};
 use crate::model::{Access, Command, Effect, UNKNOWN};
 
 const MAX_DEPTH: usize = 48;
@@ -24,18 +24,7 @@ const STRUCTURE: &[&str] = &[
     "while_statement",
     "do_group",
     "variable_assignments",
-    "comment",
 ];
-
-const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh"];
-
-/// Builtins that run text as shell, or change what later words mean.
-const INTERPRETING: &[&str] =
-    &["eval", "trap", "alias", "let", "hash", "enable", "mapfile", "readarray", "coproc", "compgen", "fc"];
-
-/// Builtins that take a variable's name, in which a subscript runs as shell.
-const NAMING: &[&str] =
-    &["read", "test", "[", "wait", "unset", "declare", "typeset", "local", "readonly", "export", "getopts"];
 
 /// What `text` would run and which files it would redirect, as far as that can be read from it.
 pub fn read_command(text: &str, access: Option<Access>, places: &Places) -> Command {
@@ -54,7 +43,8 @@ pub fn read_command(text: &str, access: Option<Access>, places: &Places) -> Comm
         .redirections
         .iter()
         .filter_map(|effect| if let Effect::Read(path) = effect { Some(path.clone()) } else { None });
-    command.mentions = named.chain(read).filter(|path| path.exists()).collect();
+    // After a `cd`, a `.env` file may be in any folder.
+    command.mentions = named.chain(read).filter(|path| path.exists() || reader.moved && is_env_file(path)).collect();
     command
 }
 
@@ -71,6 +61,34 @@ fn children(node: Node<'_>) -> Vec<Node<'_>> {
 
 fn source<'a>(node: Node, script: &'a str) -> &'a str {
     script.get(node.byte_range()).unwrap_or_default()
+}
+
+fn before<'a>(node: Node, script: &'a str) -> &'a str {
+    script.get(..node.start_byte()).unwrap_or_default()
+}
+
+/// Bash ends a here-document at the first line that is exactly its delimiter; the grammar also at lines that resemble it.
+fn ends_where_bash_ends_it(document: Node, script: &str) -> Option<bool> {
+    let child = |kind| children(document).into_iter().find(|child| child.kind() == kind);
+    let (start, end) = (child("heredoc_start")?, child("heredoc_end")?);
+    let written = source(start, script);
+    let unquoted = ['\'', '"'].iter().find_map(|quote| written.strip_prefix(*quote)?.strip_suffix(*quote));
+    let delimiter = unquoted.or(written.strip_prefix('\\')).unwrap_or(written);
+    let strips_tabs = before(start, script).trim_end().ends_with('-');
+    let mut lines = script.get(start.end_byte()..)?.split_inclusive('\n');
+    let first = lines.next()?;
+    let mut at = start.end_byte() + first.len();
+    let is_plain = delimiter.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && first.starts_with([' ', '\n'])
+        && children(document).iter().all(|child| child.end_byte() <= at || child.kind().starts_with("heredoc_"));
+    for line in lines {
+        let bare = line.trim_end_matches('\n');
+        if bare.trim_start_matches(|c| strips_tabs && c == '\t') == delimiter {
+            return Some(is_plain && at + bare.len() == end.end_byte());
+        }
+        at += line.len();
+    }
+    None
 }
 
 impl Reader<'_> {
@@ -100,17 +118,23 @@ impl Reader<'_> {
             self.command.opaque = true;
             return;
         }
+        // `{PATH}>file` assigns to the variable that it names.
+        self.command.opaque |= node.kind().ends_with("_redirect") && before(node, script).ends_with('}');
         match node.kind() {
             "command" | "declaration_command" | "unset_command" => self.simple_command(node, script, depth),
             "variable_assignment" => {
                 let word = self.word(node, script, depth);
+                self.command.opaque |= builtins::sets_evaluated(&word);
                 self.command.parts.push(vec![word]);
             }
             "for_statement" => {
                 for child in children(node) {
                     match child.kind() {
-                        // A loop over `PATH` is an assignment to it.
-                        "variable_name" => self.command.opaque |= source(child, script).contains(char::is_uppercase),
+                        // A loop over `PATH` or `https_proxy` is an assignment to it.
+                        "variable_name" => {
+                            let name = source(child, script);
+                            self.command.opaque |= name.contains(char::is_uppercase) || name.ends_with("_proxy");
+                        }
                         "do_group" => self.statement(child, script, depth + 1),
                         _ => drop(self.word(child, script, depth + 1)),
                     }
@@ -118,9 +142,14 @@ impl Reader<'_> {
             }
             "test_command" if !source(node, script).starts_with("[[") => {
                 // `[` is an ordinary program, whatever the grammar makes of its operators.
-                let text = source(node, script);
-                self.command.opaque |= text.contains(['`', '(', '<', '>', '|', '&', ';', '{']) || text.contains("-v");
+                self.command.opaque |= !builtins::is_plain_test(source(node, script));
                 self.command.parts.push(vec!["[".into(), UNKNOWN.into()]);
+            }
+            // To bash, a `#` inside a word begins no comment.
+            "comment" => {
+                let before = before(node, script);
+                let is_apart = before.strip_suffix([' ', '\t', '\n', ';']).is_some_and(|rest| !rest.ends_with('\\'));
+                self.command.opaque |= !before.is_empty() && !is_apart;
             }
             "file_redirect" => self.redirection(node, script, depth),
             "herestring_redirect" => {
@@ -139,6 +168,9 @@ impl Reader<'_> {
         let mut words = Vec::new();
         let mut previous_end = None;
         for child in node.children(&mut node.walk()) {
+            // The grammar skips some line ends and escaped blanks, which to bash end a command or are part of a word.
+            let gap = previous_end.and_then(|end| script.get(end..child.start_byte())).unwrap_or_default();
+            self.command.opaque |= gap.replace("\\\n", "").contains(|c| c != ' ' && c != '\t');
             if child.kind().ends_with("_redirect") {
                 self.statement(child, script, depth + 1);
             } else {
@@ -148,21 +180,10 @@ impl Reader<'_> {
             }
             previous_end = Some(child.end_byte());
         }
-        let name = words.iter().find(|word| !is_assignment(word)).map_or("", |word| program(word));
-        let has = |characters: &[char]| words.iter().skip(1).any(|word| word.contains(characters));
-        // `printf -v` assigns, and so could change `PATH` for what follows.
-        let assigns = name == "printf" && words.get(1).is_some_and(|word| word.starts_with(['-', UNKNOWN]));
-        let takes_name = NAMING.contains(&name);
-        self.command.opaque |= name.contains(UNKNOWN)
-            || assigns
-            || INTERPRETING.contains(&name)
-            || takes_name && (has(&['[']) || name != "export" && has(&[UNKNOWN]));
-        let shell = words.iter().position(|word| SHELLS.contains(&program(word))).map_or(&[][..], |at| &words[at..]);
-        if let Some(flag) =
-            shell.iter().position(|word| word.starts_with('-') && !word.starts_with("--") && word.contains('c'))
-        {
+        self.command.opaque |= builtins::may_run_more(&words);
+        if let Some(inner) = builtins::inner_script(&words) {
             // Unknown text is a control character, so it makes the inner script opaque.
-            shell.get(flag + 1).into_iter().for_each(|inner| self.script(inner, depth + 8));
+            self.script(&inner, depth + 8);
         }
         self.command.parts.push(words);
     }
@@ -197,6 +218,7 @@ impl Reader<'_> {
 
     fn here_document(&mut self, node: Node, script: &str, depth: usize) {
         let mut is_quoted = false;
+        self.command.opaque |= ends_where_bash_ends_it(node, script) != Some(true);
         for child in children(node) {
             match child.kind() {
                 "heredoc_start" => is_quoted = source(child, script).contains(['\'', '"', '\\']),
@@ -219,13 +241,17 @@ impl Reader<'_> {
             "raw_string" => text.strip_prefix('\'').and_then(|text| text.strip_suffix('\'')).unwrap_or(text).into(),
             "word" | "number" | "variable_name" if node.child_count() == 0 => self.unquoted(text),
             "command_name" | "concatenation" | "variable_assignment" | "string" => self.joined(node, script, depth),
-            "simple_expansion" | "ansi_c_string" | "brace_expression" => UNKNOWN.into(),
+            // The grammar looks past blanks and line ends for the name that follows a `$`.
+            "simple_expansion" if !text.trim_start().contains(char::is_whitespace) => UNKNOWN.into(),
+            "ansi_c_string" | "brace_expression" => UNKNOWN.into(),
             "expansion" if text.chars().skip(2).all(|c| c.is_ascii_alphanumeric() || "_}".contains(c)) => {
                 UNKNOWN.into()
             }
             "command_substitution" | "process_substitution" => {
-                // Backslashes inside backticks are read twice, which the grammar does not do.
-                self.command.opaque |= text.starts_with('`') && text.contains('\\');
+                // Inside backticks, bash reads backslashes twice and ends at the next backtick, even a quoted one.
+                let inner =
+                    text.trim_start_matches([' ', '$']).strip_prefix('`').and_then(|text| text.strip_suffix('`'));
+                self.command.opaque |= inner.is_some_and(|inner| inner.contains(['\\', '`']));
                 children(node).into_iter().for_each(|child| self.statement(child, script, depth + 1));
                 UNKNOWN.into()
             }
@@ -310,6 +336,9 @@ mod tests {
             (r#"echo "now $(date +%F) in ${PWD}""#, &["date,+%F", "echo,now ? in ?"]),
             ("for f in *.txt; do wc $f; done", &["wc,?"]),
             ("if [ -f a ]; then r\"m\" a; fi", &["[,?", "rm,a"]),
+            (r#"[ ! -d "$d/x" ] || [ "$a" = 'b' ] && [ "$n" -gt 3 ]"#, &["[,?", "[,?", "[,?"]),
+            ("cat <<-EOF > out\n\ta\n\tEOF\nls", &["cat", "ls"]),
+            ("command -v cargo; time ls", &["command,-v,cargo", "time,ls"]),
             ("bash -lc 'rm x'", &["rm,x", "bash,-lc,rm x"]),
             ("git commit -m \"$(cat <<'EOF'\nFix `it`\nEOF\n)\"", &["cat", "git,commit,-m,?"]),
             ("export A=b; python3 -c \"\nprint('\\n')\n\"", &["export,A=b", "python3,-c,\nprint('\\n')\n"]),
@@ -348,6 +377,11 @@ mod tests {
             "printf -v PATH .",
             "sh -c \"$script\"",
             "[[ a -eq b ]]",
+            "[ $x ]",
+            "echo {PATH}>/dev/null",
+            "command eval ls",
+            "A=1 printf -v PATH .",
+            "for https_proxy in b.test; do curl a.test; done",
             &format!("{}ls{}", "( ".repeat(5000), " )".repeat(5000)),
         ] {
             assert!(read(text).opaque, "{text}");

@@ -114,7 +114,9 @@ impl fmt::Display for Grant {
                 write!(formatter, "exactly `{}` {reach}", tomo_protocol::text::one_line(text, 60))
             }
             Self::Download(host) => write!(formatter, "`curl` and `wget` to {host}"),
-            Self::OfflineHelpers => write!(formatter, "offline helpers such as `head` beside it"),
+            Self::OfflineHelpers => {
+                write!(formatter, "offline programs such as `head`, `cp` and `rm` on the project and build caches")
+            }
             Self::Host(host) => write!(formatter, "fetching any address at {host}"),
         }
     }

@@ -225,3 +225,84 @@ fn an_answer_settles_only_the_label_that_it_was_given_under() {
     answer(&mut standing, "network npm ci", Decision::Session);
     check(&standing, &[("network npm ci", Allow), ("full npm ci", Ask)]);
 }
+
+#[test]
+fn a_question_names_its_rule_truly_and_says_nothing_twice() {
+    let labelled = Standing { labels: Labels::FOREIGN, ..standing("rules: {'bash(rm *)': deny}", Permission::AutoAll) };
+    for call in ["network ls; rm$x", "network eval \"$x\" > a", "network ls; $x"] {
+        let reason = rule_on(&labelled, call).reason;
+        assert!(reason.contains("might fit the rule `bash(rm *)` under policy.rules, which says deny"), "{reason}");
+        for clause in ["labelled untrusted", "fully understood", "might fit"] {
+            assert_eq!(reason.matches(clause).count(), 1, "{reason}");
+        }
+    }
+}
+
+#[test]
+fn a_deny_rule_sees_through_the_shells_own_words() {
+    let calls = ["bash eval 'rm a'", "bash command eval 'ls; rm a'", "bash sh -c -- 'rm a'"];
+    check(&standing("rules: {'bash(rm *)': deny}", Permission::AutoAll), &calls.map(|call| (call, Deny)));
+}
+
+#[test]
+fn an_env_file_is_noticed_after_a_change_of_folder() {
+    let cases = [("bash cd api && cat .env", Ask), ("bash cd api && cat .env.example", Allow)];
+    check(&standing("exec: allow", Permission::AutoRead), &cases);
+}
+
+#[test]
+fn a_redirection_to_a_credential_store_takes_full_access_and_asks() {
+    let (plain, full) = ("bash echo k >> ~/.ssh/known_hosts", "full echo k >> ~/.ssh/known_hosts");
+    check(&standing("rules: {bash: allow, write: allow}", Permission::AutoRead), &[(plain, Deny), (full, Ask)]);
+    for policy in ["write: deny", "rules: {'write(~/.ssh)': deny}"] {
+        check(&standing(policy, Permission::AutoAll), &[(full, Deny)]);
+    }
+}
+
+#[test]
+fn links_get_around_neither_a_rule_nor_a_caution() {
+    let folder = tempfile::tempdir().unwrap();
+    let home = folder.path().canonicalize().unwrap();
+    std::fs::create_dir_all(home.join("app/.git")).unwrap();
+    for (link, target) in [
+        ("diary", "disk/diary"),
+        ("app/keys", "../disk/keys"),
+        ("app/docs", "../disk/docs"),
+        ("app/.git/hooks", "../hooks"),
+        (".bashrc", "app/bashrc"),
+    ] {
+        std::os::unix::fs::symlink(target, home.join(link)).unwrap();
+    }
+    let policy = "write: allow, rules: {'read(~/diary/*.md)': deny, 'read(keys)': deny, 'write(docs/**)': allow}";
+    let places = Places::survey(home.join("app"), &[home], "/data/output/1".into(), Vec::new());
+    let cases = [
+        ("read ~/diary/may.md", Deny),
+        ("read ~/disk/diary/may.md", Deny),
+        ("read ~/diary/may.txt", Allow),
+        ("read keys", Deny),
+        ("read keys/a", Deny),
+        ("write docs/a", Ask),
+        ("write .git/hooks/pre-commit", Ask),
+        ("write hooks/pre-commit", Ask),
+        ("write ~/.bashrc", Ask),
+        ("write a", Allow),
+    ];
+    check(&Standing { places: Arc::new(places), ..standing(policy, Permission::AutoRead) }, &cases);
+}
+
+#[test]
+fn a_rule_that_could_never_fit_is_an_error() {
+    let parses = |text: &str| text.parse::<crate::config::Rule>().is_ok();
+    for text in ["web_fetch(a.test:x)", "web_fetch(me@a.test)", "read(~)", "read(.)", "read($HOME/a)", "write(a//b)"] {
+        assert!(!parses(text), "{text}");
+    }
+    for text in ["web_fetch([::1]:80)", "web_fetch(*.a.test)", "read(~/)", "read(./a)", "read(.env)", "write(/)"] {
+        assert!(parses(text), "{text}");
+    }
+}
+
+#[test]
+fn with_no_sandbox_a_redirection_is_as_cautious_as_a_write() {
+    let bare = Standing { can_confine: false, ..standing("exec: allow", Permission::AutoRead) };
+    check(&bare, &[("bash echo a > b", Allow), ("bash echo a >> ~/.bashrc", Ask), ("bash echo a > ../b", Ask)]);
+}
