@@ -120,8 +120,8 @@ const TASKS: &[Task] = &[
             let steps = vec![
                 write("index.html", "<h1>Welcome</h1>\n"),
                 write("serve.py", serve),
-                online("python3 serve.py >server.log 2>&1 &"),
-                online("until test -s port; do sleep 0.05; done; curl -sSf \"http://127.0.0.1:$(cat port)/\"")
+                bash("python3 serve.py >server.log 2>&1 &"),
+                bash("until test -s port; do sleep 0.05; done; curl -sSf \"http://127.0.0.1:$(cat port)/\"")
                     .shows("Welcome"),
             ];
             one("Make a home page and check that it is served.", steps)
