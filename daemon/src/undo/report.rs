@@ -51,12 +51,24 @@ pub fn audit_entry(checkpoint: &Checkpoint, plan: &Plan) -> AuditEntry {
         call: checkpoint.turn.to_string(),
         tool: "undo".into(),
         class: Class::Write,
-        input: format!("{} paths in {}", plan.steps.len(), checkpoint.project.display()),
+        input: format!("{} in {}", paths(plan.steps.len()), checkpoint.project.display()),
         decision: Verdict::Allow,
         reason: "the owner asked for it".into(),
         approver: Some(OWNER.into()),
         ran: false,
         outcome: None,
         labels: Vec::new(),
+    }
+}
+
+fn paths(count: usize) -> String {
+    format!("{count} path{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn one_path_is_singular() {
+        assert_eq!([0, 1, 2].map(super::paths), ["0 paths", "1 path", "2 paths"]);
     }
 }
