@@ -91,3 +91,21 @@ fn what_could_not_be_restored_stops_the_backup_and_is_named() {
     world.run(["restore", "archive", "--force"]).ok();
     assert_eq!(world.read(skills.join("linked/.hidden")), "Linked in.");
 }
+
+#[test]
+fn a_file_that_is_no_backup_leaves_the_daemon_running() {
+    let world = World::new();
+    world.assert_session_goes_on();
+    world.write("notes.txt", "not an archive");
+    world.run(["restore", "notes.txt", "--force"]).exits(1).stderr.assert_has("nothing was changed");
+    world.run(["daemon", "status"]).ok();
+}
+
+#[test]
+fn restoring_over_a_ledger_kept_elsewhere_needs_a_yes_too() {
+    let world = World::new();
+    world.configure("data_dir: ~/elsewhere\n");
+    world.run(["backup", "archive"]).ok();
+    world.run(["daemon", "stop"]).ok();
+    world.run(["restore", "archive"]).exits(1).stderr.assert_has("--force");
+}

@@ -105,3 +105,11 @@ fn a_name_is_only_text() {
     world.rpc().refused(code::NOT_FOUND, "session.get", json!({"session": "%%%%%%%%"}));
     world.rpc().refused(code::INVALID, "turn.start", json!({"text": "Hi!", "session": ""}));
 }
+
+#[test]
+fn a_message_to_a_saved_session_cannot_be_temporary() {
+    let world = World::new();
+    world.assert_session_goes_on();
+    world.rpc().refused(-32602, "turn.start", json!({"text": "Forget this.", "session": "main", "keep": "temporary"}));
+    assert!(world.stored_copies("Forget this.").is_empty());
+}

@@ -171,3 +171,12 @@ fn a_broken_file_refuses_the_turn_with_its_line() {
     }
     assert!(world.model.requests().is_empty());
 }
+
+#[test]
+fn a_command_cannot_shed_the_projects_deny_rules_by_making_a_repository_below_it() {
+    let world = World::new();
+    world.write(".tomo/config.yaml", "policy: {rules: {'read(*.pem)': deny}}\n");
+    let below = json!({"cwd": world.write("sub/key.pem", "").parent(), "permission": "auto-edit"});
+    world.call_with(below.clone(), "bash", json!({"command": "git init"})).output.assert_has(".git.blocked");
+    world.call_with(below, "read", json!({"path": "key.pem"})).is("refused");
+}

@@ -3,21 +3,37 @@
 //! It needs `valgrind`, and a release build linked by lld, whose map turns the addresses that ran into section names.
 #![allow(clippy::unwrap_used, reason = "a panic is how it fails")]
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
 use tomo_tests::*;
 
+/// How much code that never runs a pattern may bring along.
+const IDLE_BYTES: u64 = 400;
+
+/// Code that is chosen by the processor's features, of which valgrind shows fewer.
+const BY_PROCESSOR: [&str; 4] = [".text._ZN4sha2*", ".text._ZN6memchr*", ".text._ZN8httparse*", ".text._ZN8simdutf8*"];
+
 fn main() {
     if !std::env::args().any(|argument| argument == "--bench") {
         return println!("This runs under `cargo bench`.");
     }
     let executed = executed_addresses();
-    let ran = |(range, _): &(Range<u64>, String)| executed.range(range.clone()).next().is_some();
-    let patterns: BTreeSet<_> =
-        code_sections().into_iter().filter(ran).map(|(_, name)| without_hashes(&name)).collect();
+    let mut by_pattern = BTreeMap::<_, (Vec<String>, u64)>::new();
+    for (range, name) in code_sections() {
+        let (ran, idle_bytes) = by_pattern.entry(without_hashes(&name)).or_default();
+        match executed.range(range.clone()).next() {
+            Some(_) => ran.push(name),
+            None => *idle_bytes += range.end - range.start,
+        }
+    }
+    // A generic function's copies differ only in their hashes. Where many never run, those that do are named in full.
+    let choose = |(pattern, (ran, idle_bytes)): (String, (Vec<String>, u64))| {
+        if ran.is_empty() || idle_bytes > IDLE_BYTES { ran } else { vec![pattern] }
+    };
+    let patterns: BTreeSet<_> = by_pattern.into_iter().flat_map(choose).chain(BY_PROCESSOR.map(String::from)).collect();
     assert!(patterns.len() > 100, "only {} functions were found", patterns.len());
     let lines: String = patterns.iter().map(|pattern| format!("{pattern}\n")).collect();
     let script =

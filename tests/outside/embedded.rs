@@ -2,7 +2,7 @@
 
 use tomo_tests::*;
 
-use crate::inference::{INSTALL_LLAMA, Inference, gguf, tomo_models};
+use crate::inference::{INSTALL_LLAMA, Inference, MODEL, gguf, tomo_models};
 
 fn reply(inference: &mut Inference, prompt: &str, max_tokens: u32) -> (String, Value) {
     let mut text = String::new();
@@ -28,6 +28,48 @@ fn the_model_is_downloaded_by_name_and_then_answers_with_no_hub() {
     let (text, done) = reply(&mut offline, "What is the capital of France?", 200);
     text.assert_has("Paris");
     assert_eq!(done["hit_limit"], false);
+}
+
+/// A world with no config that reaches the hub as this process does, with a cache of its own.
+fn fresh_world() -> World {
+    let mut world = World::unconfigured(Dialect::OpenAi);
+    world.env.remove("HF_ENDPOINT");
+    let hub = ["HF_ENDPOINT", "HF_HUB_DOWNLOAD_TIMEOUT", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+    let names = hub.into_iter().chain(["https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"]);
+    world.env.extend(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
+    world
+}
+
+#[test]
+fn tomo_answers_from_a_fresh_home_and_the_model_stays_out_of_the_daemon() {
+    let world = fresh_world();
+    let ask = |session, prompt| world.tomo(["-m", "embedded", "-s", session, "-p", prompt]);
+    let worker = || world.daemon().children().into_iter().find(|child| child.name() == "tomo-models").unwrap();
+
+    let first = world.run(["-m", "embedded", "-p", "What is the capital of France?"]).ok();
+    first.stdout.assert_has("Paris");
+    first.stderr.assert_has("very small").assert_has(&format!("downloading {MODEL}: 100% of"));
+    let (daemon, model) = (world.daemon().memory("RssAnon"), worker().memory("RssAnon"));
+    assert!(daemon * 20 < model, "the daemon holds {daemon} and the model {model}");
+
+    ask("pets", "My cat is called Biscuit. Say hello to her.").run().ok().stderr.assert_lacks("downloading");
+    ask("pets", "What is my cat called?").run().ok().stdout.assert_has("Biscuit");
+
+    // A crash fails one turn, whose words are still counted.
+    let story = ask("story", "Write a very long story about a dragon.").spawn();
+    story.wait_for("Once");
+    worker().signal(Signal::SIGKILL);
+    story.finish().exits(1).stderr.assert_has("tomo-models stopped");
+    let usage = world.run(["traces", "list", "--task", "story", "--json"]).ok().json()[0]["usage"].take();
+    assert!(usage["estimated"] == true && usage["output"].as_u64() > Some(0), "{usage}");
+    assert!((1..200).contains(&usage["input"].as_u64().unwrap()), "{usage}");
+    ask("pets", "What is my cat called?").run().ok().stdout.assert_has("Biscuit");
+
+    // The running process has this model loaded, and must not answer for a terminal with another cache.
+    let before = worker();
+    let elsewhere = ask("pets", "Hi!").env("HF_HOME", world.home.join("empty")).env("HF_ENDPOINT", "none:");
+    elsewhere.run().exits(1).stderr.assert_has("cannot load");
+    before.wait_until_gone();
 }
 
 /// The two round differently, so a near tie can part them. These prompts have none in their first 40 tokens.

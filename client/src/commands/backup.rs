@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use tomo_protocol::{BackupCreate, Code};
+use tomo_protocol::{BackupCreate, Code, Launch};
 
 use crate::link::{StartLock, Target, has_code, tomod};
 use crate::terminal::input::confirm;
@@ -31,7 +31,8 @@ pub async fn restore(target: &Target, file: &Path, force: bool, json: bool) -> R
     ensure!(found.is_file(), "{} is not a file; {fix}", file.display());
     let status = target.running().await?.map(|running| running.status);
     let data_dir = status.as_ref().map_or(target.home.path(), |status| &status.data_dir);
-    if data_dir.join(LEDGER).exists() {
+    // With no daemon to ask, a config may be keeping the ledger somewhere else.
+    if data_dir.join(LEDGER).exists() || target.home.daemon_lock().exists() && target.config().exists() {
         confirm(&format!("replace the sessions and settings in {} with the backup's", data_dir.display()), force)?;
     }
     let target = status.as_ref().map_or_else(|| target.clone(), |status| target.keeping_config_of(status));
@@ -40,7 +41,13 @@ pub async fn restore(target: &Target, file: &Path, force: bool, json: bool) -> R
         Err(error) if has_code(&error, Code::Busy) => bail!("a turn is running; let it end, or add --force to stop it"),
         stopped => stopped?,
     };
-    let restored = tomod::restore(&target, file).await?;
+    let restored = match (tomod::restore(&target, file).await, status.and_then(|status| status.launch)) {
+        // Nothing was changed, so the daemon that was stopped for it comes back.
+        (Err(error), Some(launch @ (Launch::Background | Launch::OnDemand))) => {
+            return lock.start(&target, launch).await.and(Err(error));
+        }
+        (restored, _) => restored?,
+    };
     let mut text = format!("restored {} to {}", count(restored.sessions, "session"), restored.data_dir.display());
     if let Some(replaced) = &restored.replaced {
         text += &format!("\nwhat was there before is in {}", replaced.display());

@@ -64,7 +64,9 @@ impl<'a> Turn<'a> {
         let joining = async {
             let mut turn = Self::join(daemon, turn, from, Transcript::live(json, steered), steered).await?;
             if steered {
-                output::note("the session has a running turn, and this message joins it");
+                output::note(
+                    "the session has a running turn, and this message joins it under that turn's model, mode and permission",
+                );
             }
             if interrupted {
                 turn.interrupt(console).await?;

@@ -9,10 +9,11 @@ use url::Url;
 use super::Request;
 use super::places::{Places, is_env_file, is_within};
 use super::ruling::{Answerer, Cover, Ruling};
+use super::surroundings::Surroundings;
 use super::{address, rules};
 use crate::config::{Config, Rule, Subject};
 use crate::ledger::StoredGrant;
-use crate::model::{Effect, Exposure, Grant, Labels, Origin, files};
+use crate::model::{Effect, Exposure, Grant, Labels, Origin};
 
 /// How many search results a turn may open unasked.
 const FOLLOWED_RESULTS: u32 = 20;
@@ -24,6 +25,7 @@ pub(super) const UNTRUSTED: &str = "the session is labelled untrusted: it has se
 pub struct Standing {
     pub config: Arc<Config>,
     pub places: Arc<Places>,
+    pub surroundings: Surroundings,
     pub mode: Mode,
     pub permission: Permission,
     /// Whether the turn may use the internet, by the config or by a flag.
@@ -137,7 +139,7 @@ impl Standing {
     }
 
     pub(super) fn path_rule(&self, subject: Subject, path: &Path) -> Option<(&Rule, Verdict)> {
-        self.rule(subject, |rule, verdict| rules::fits_path(rule, verdict, path, &self.places))
+        self.rule(subject, |rule, verdict| rules::fits_path(rule, verdict, path, &self.places, &self.surroundings))
     }
 
     pub(super) fn effect(&self, effect: &Effect) -> Ruling {
@@ -214,21 +216,10 @@ impl Standing {
 
     /// Why a write to `path` is not contained.
     pub(super) fn write_caution(&self, path: &Path) -> Option<&'static str> {
-        if self.places.runs_by_itself(path) || self.is_run_through_link(path) {
+        if self.places.runs_by_itself(path) || self.surroundings.runs_by_itself(path) {
             return Some("other programs run what this file holds");
         }
         (!self.places.is_in_project(path)).then_some(OUTSIDE)
-    }
-
-    /// Whether a file that other programs run is a link to `path` or to a folder above it, as dotfile managers make them.
-    fn is_run_through_link(&self, path: &Path) -> bool {
-        let Places { project, home, .. } = &*self.places;
-        let hooks = std::fs::read_dir(project.join(".git/hooks")).into_iter().flatten().flatten();
-        let names = Places::self_running_names().chain([".git/hooks", ".git/config", ".tomo/config.yaml"]);
-        let known = names.flat_map(|name| [project.join(name), home.join(name)]).chain(hooks.map(|hook| hook.path()));
-        let mut targets = known.filter_map(|link| files::resolve(&link).ok());
-        // A project may itself live under such a folder.
-        targets.any(|target| is_within(path, &target) && !is_within(project, &target))
     }
 
     /// Why nothing may use the network, if that is so.

@@ -8,11 +8,14 @@ mod breadth;
 mod builtins;
 mod commands;
 mod decide;
+pub mod git_config;
 mod permit;
 mod places;
 mod rules;
 mod ruling;
+mod self_running;
 mod shell;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +29,7 @@ pub use commands::Confinement;
 pub use permit::Permit;
 pub use places::{Places, is_within, project_of};
 pub use ruling::Ruling;
+pub use self_running::{SelfRunning, linked_git_folders};
 pub use shell::read_command;
 
 use crate::config::Settings;
@@ -33,6 +37,7 @@ use crate::ledger::{Holder, Ledger, LedgerError};
 use crate::model::{AuditEntry, Effect, Event, Grant, Redactor, Seen, TurnId, random_hex};
 use decide::Standing;
 use ruling::Answerer;
+use surroundings::Surroundings;
 
 const QUESTION_LIFETIME: Duration = Duration::from_secs(30 * 60);
 pub const OWNER: &str = "owner";
@@ -94,7 +99,12 @@ impl Gate {
         let config = caller.settings.current();
         let fetched =
             request.effects.iter().find_map(|effect| if let Effect::Fetch(url) = effect { Some(url) } else { None });
+        let may_write = request.effects.iter().any(|effect| match effect {
+            Effect::Run(command) => !command.redirections.is_empty(),
+            effect => matches!(effect, Effect::Write(_)),
+        });
         Ok(Standing {
+            surroundings: Surroundings::survey(&config.policy, &caller.places, may_write),
             places: caller.places.clone(),
             mode: caller.mode,
             permission: caller.permission,

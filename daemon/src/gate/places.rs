@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -92,7 +93,7 @@ pub struct Places {
     /// The session's spilled output: inside the data folder, yet readable.
     pub output: PathBuf,
     /// What no tool may touch.
-    pub protected: Vec<PathBuf>,
+    pub protected: Arc<[PathBuf]>,
 }
 
 impl Places {
@@ -110,7 +111,7 @@ impl Places {
             }
         }
         let project = project_of(&cwd).to_owned();
-        Self { project, cwd, home: homes.into_iter().next().unwrap_or_default(), output, protected }
+        Self { project, cwd, home: homes.into_iter().next().unwrap_or_default(), output, protected: protected.into() }
     }
 
     /// What a path that a model wrote really names.

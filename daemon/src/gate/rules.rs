@@ -6,8 +6,9 @@ use tomo_protocol::Verdict;
 use url::Url;
 
 use super::Places;
+use super::surroundings::Surroundings;
 use crate::config::Rule;
-use crate::model::{UNKNOWN, files};
+use crate::model::UNKNOWN;
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
@@ -64,31 +65,35 @@ pub enum Fit {
 }
 
 /// A pattern counts from the project, or from `~/` or `/`, and one that names a folder covers what is in it.
-pub fn fits_path(rule: &Rule, verdict: Verdict, path: &Path, places: &Places) -> bool {
+pub fn fits_path(rule: &Rule, verdict: Verdict, path: &Path, places: &Places, surroundings: &Surroundings) -> bool {
     let (Some(pattern), Some(glob)) = (&rule.pattern, &rule.glob) else { return true };
     let holds_back = verdict != Verdict::Allow;
-    let base = match pattern.as_bytes() {
+    // As in .gitignore a bare name counts at any depth, but only to hold back: an allow never reaches further than it reads.
+    if holds_back && !pattern.trim_end_matches('/').contains('/') && path.iter().any(|name| glob.is_match(name)) {
+        return true;
+    }
+    let base = if holds_back && pattern.starts_with("**/") { Path::new("/") } else { base(pattern, places) };
+    let fits = |path: &Path| path.strip_prefix(base).is_ok_and(|rest| rest.ancestors().any(|part| glob.is_match(part)));
+    // `path` is resolved, so it may have come through a link that the pattern spells out. An allow follows no link.
+    let through_link = |(spelled, real): (&PathBuf, &PathBuf)| {
+        spelled != real
+            && path.strip_prefix(real).is_ok_and(|rest| fits(&spelled.iter().chain(rest).collect::<PathBuf>()))
+    };
+    fits(path) || holds_back && surroundings.rule_targets.iter().any(through_link)
+}
+
+fn base<'a>(pattern: &str, places: &'a Places) -> &'a Path {
+    match pattern.as_bytes() {
         [b'~', b'/', ..] => &places.home,
         [b'/', ..] => Path::new("/"),
-        // As in .gitignore a bare name counts at any depth, but only to hold back: an allow never reaches further than it reads.
-        _ if holds_back
-            && !pattern.trim_end_matches('/').contains('/')
-            && path.iter().any(|name| glob.is_match(name)) =>
-        {
-            return true;
-        }
-        [b'*', b'*', b'/', ..] if holds_back => Path::new("/"),
         _ => &places.project,
-    };
-    let fits = |rest: &Path| rest.ancestors().any(|part| glob.is_match(part));
-    // `path` is resolved, so a link among the names that the pattern spells out must be too. An allow follows no link.
-    let through_links = || {
-        let named: PathBuf = glob.glob().glob().split('/').take_while(|name| !name.contains(WILDCARDS)).collect();
-        files::resolve(&base.join(&named)).is_ok_and(|real| {
-            path.strip_prefix(real).is_ok_and(|rest| fits(&named.iter().chain(rest).collect::<PathBuf>()))
-        })
-    };
-    path.strip_prefix(base).is_ok_and(fits) || holds_back && through_links()
+    }
+}
+
+/// A path rule's pattern up to its first wildcard.
+pub fn spelled_path(rule: &Rule, places: &Places) -> Option<PathBuf> {
+    let names = rule.glob.as_ref()?.glob().glob().split('/').take_while(|name| !name.contains(WILDCARDS));
+    Some(base(rule.pattern.as_ref()?, places).join(names.collect::<PathBuf>()))
 }
 
 pub fn fits_command(rule: &Rule, words: &[String]) -> Fit {

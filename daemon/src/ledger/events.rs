@@ -1,5 +1,7 @@
 //! Appending and reading a session's events.
 
+use std::sync::Arc;
+
 use rusqlite::{Connection, params};
 use tomo_protocol::Time;
 
@@ -90,10 +92,16 @@ impl Ledger {
         Ok(rows(&self.connection.lock(), sql, [session.0], |row| Ok(row.get(0)?))?.pop().unwrap_or(0))
     }
 
-    pub fn prefix(&self, object: &str) -> Result<Prefix> {
-        let found =
+    pub fn prefix(&self, object: &str) -> Result<Arc<Prefix>> {
+        let mut last = self.last_prefix.lock();
+        if let Some(prefix) = last.1.upgrade().filter(|_| last.0 == object) {
+            return Ok(prefix);
+        }
+        let mut found =
             rows(&self.connection.lock(), "SELECT body FROM objects WHERE hash = ?", [object], |row| json(row, 0))?;
-        found.into_iter().next().ok_or_else(|| LedgerError::Damaged(format!("object {object} is missing")))
+        let prefix = Arc::new(found.pop().ok_or_else(|| LedgerError::Damaged(format!("object {object} is missing")))?);
+        *last = (object.into(), Arc::downgrade(&prefix));
+        Ok(prefix)
     }
 }
 

@@ -69,6 +69,8 @@ pub struct Ledger {
     /// Endings that a full disk refused. Readers see them, and the session's next turn stores them first.
     unsaved: Mutex<HashMap<SessionId, Vec<Record>>>,
     watchers: watch::Watchers,
+    /// The prefix that was read last, by its hash. Sessions in one project share it.
+    last_prefix: Mutex<(String, std::sync::Weak<crate::model::Prefix>)>,
     /// Held by the one [`Reader`] that may be open.
     scans: Arc<tokio::sync::Mutex<()>>,
 }
@@ -99,6 +101,7 @@ impl Ledger {
             path: path.to_owned(),
             connection: Mutex::new(connection),
             unsaved: Mutex::default(),
+            last_prefix: Mutex::default(),
             watchers: watch::Watchers::default(),
             scans: Arc::default(),
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tomo_protocol::Variables;
 
@@ -20,7 +20,8 @@ impl Env {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         };
-        Self::from(std::env::vars_os().filter_map(text).collect::<Variables>())
+        static OWN: OnceLock<Env> = OnceLock::new();
+        OWN.get_or_init(|| Self::from(std::env::vars_os().filter_map(text).collect::<Variables>())).clone()
     }
 
     /// A caller's variables take the place of the daemon's. They are not mixed, so no key outlives its terminal.

@@ -52,6 +52,11 @@ pub fn write_atomically(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
+/// What is in a folder, as far as it can be read.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 /// The absolute `path` with every link followed, even where its end does not exist yet.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     follow(PathBuf::new(), path, &mut 0)

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tomo_protocol::{CallOutcome, Usage};
 
-use super::{Image, Links};
+use super::{Image, Input, Links};
 
 /// What precedes the messages in every request. It is stored once and then never changes, which keeps caches warm.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -155,6 +155,18 @@ pub fn without_calls(messages: &[Message]) -> Vec<Message> {
 impl UserMessage {
     pub fn plain(text: String) -> Self {
         Self { own_bytes: text.len(), text, images: Vec::new() }
+    }
+
+    /// What a briefing hands to the model: the inputs that waited for it, then its own `notes`.
+    pub fn briefed(inputs: impl IntoIterator<Item = Input>, notes: &str) -> Self {
+        let (mut text, mut images) = (String::new(), Vec::new());
+        for input in inputs.into_iter().filter(|input| !input.is_empty()) {
+            for part in [Some(input.text), input.attachment].into_iter().flatten().filter(|part| !part.is_empty()) {
+                text.extend([&part, "\n\n"]);
+            }
+            images.extend(input.images);
+        }
+        Self { own_bytes: text.trim_end().len(), text: text + notes, images }
     }
 
     pub fn words(&self) -> &str {

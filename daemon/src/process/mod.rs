@@ -27,7 +27,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-pub use inference::spawn_inference;
+pub use inference::{inference_variables, spawn_inference};
 pub use keeper::{KEEPER_NAME, keep};
 pub use keyring::{KEYRING_NAME, KeyringError, KeyringRequest, ask_keyring, serve_keyring};
 pub use sandbox::{Abilities, abilities, can_confine, hint};

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::sync::{Mutex, oneshot};
-use tomo_protocol::Usage;
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tomo_protocol::framing::{Line, Lines, MAX_LINE_BYTES};
 use tomo_protocol::inference::{Ask, Said, Speaker, Tell};
+use tomo_protocol::{Usage, Variables};
 
+use super::meter::Meter;
 use super::{Decoded, Kind, Model, Prompt, ProviderError, Stop, Update, Updates};
 use crate::model::{Block, Env, Message};
 use crate::process;
@@ -25,6 +26,8 @@ const SYSTEM: &str = "You are tomo, a helpful assistant. Answer briefly.";
 pub struct Worker(Mutex<Option<Pipes>>);
 
 struct Pipes {
+    /// What the process was started with.
+    variables: Variables,
     asks: ChildStdin,
     tells: Lines<BufReader<ChildStdout>>,
 }
@@ -60,25 +63,36 @@ impl Worker {
         env: &Env,
         ask: Bytes,
         updates: &Updates,
+        meter: &mut Meter,
     ) -> Result<Decoded, ProviderError> {
         // In a task of its own, which can see a cancelled request to its end and so leave the pipes in step.
-        let (worker, env, updates, (mut sender, answer)) =
-            (self.clone(), env.clone(), updates.clone(), oneshot::channel());
+        let (worker, variables) = (self.clone(), process::inference_variables(env));
+        let ((mut sender, answer), (relay, mut relayed)) = (oneshot::channel(), mpsc::unbounded_channel());
         tokio::spawn(async move {
             let mut pipes = worker.0.lock().await;
+            // A new token, cache or proxy must take effect at once, and no token may outlive its terminal.
+            pipes.take_if(|pipes| pipes.variables != variables);
             let mut text = String::new();
             // A process that was already running may have left for idleness just now.
             let mut last = if pipes.is_some() {
-                exchange(&mut pipes, &env, &ask, &updates, &mut text, &mut sender).await.ok()
+                exchange(&mut pipes, &variables, &ask, &relay, &mut text, &mut sender).await.ok()
             } else {
                 None
             }
             .map(Ok);
             if last.is_none() && text.is_empty() && !sender.is_closed() {
-                last = Some(exchange(&mut pipes, &env, &ask, &updates, &mut text, &mut sender).await);
+                last = Some(exchange(&mut pipes, &variables, &ask, &relay, &mut text, &mut sender).await);
             }
             let _ = sender.send((last, text));
         });
+        while let Some(update) = relayed.recv().await {
+            meter.output_bytes = match &update {
+                Update::Text(more) => Some(meter.output_bytes.unwrap_or(0) + more.len()),
+                // It is still downloading, so it has not read the request.
+                _ => None,
+            };
+            let _ = updates.send(update);
+        }
         let (last, text) = answer.await.unwrap_or_default();
         match last {
             Some(Ok(Tell::Done { input, cached, output, hit_limit })) => Ok(Decoded {
@@ -107,18 +121,21 @@ const STOPPED: &str = "tomo-models stopped before it had answered; it may have r
 /// Sends one request and returns the line that ends it. After an error the process is let go.
 async fn exchange<T>(
     slot: &mut Option<Pipes>,
-    env: &Env,
+    variables: &Variables,
     ask: &[u8],
     updates: &Updates,
     text: &mut String,
     asker: &mut oneshot::Sender<T>,
 ) -> std::io::Result<Tell> {
     let start = || {
-        process::spawn_inference(env)
-            .map(|(asks, tells)| Pipes { asks, tells: Lines::new(BufReader::new(tells), MAX_LINE_BYTES) })
+        process::spawn_inference(variables).map(|(asks, tells)| Pipes {
+            variables: variables.clone(),
+            asks,
+            tells: Lines::new(BufReader::new(tells), MAX_LINE_BYTES),
+        })
     };
     let mut pipes = slot.take().map_or_else(start, Ok)?;
-    let Pipes { asks, tells } = &mut pipes;
+    let Pipes { asks, tells, .. } = &mut pipes;
     asks.write_all(&[ask, b"\n"].concat()).await?;
     let last = {
         let mut reading = std::pin::pin!(async {

@@ -95,7 +95,7 @@ pub enum Update {
     },
     /// The text so far is void, and another attempt follows.
     Retrying {
-        error: ProviderError,
+        error: Box<ProviderError>,
         wait: Duration,
     },
 }

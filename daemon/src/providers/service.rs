@@ -45,7 +45,7 @@ impl Policy<Bytes, Answer, ProviderError> for Patience {
         let spread = self.wait.mul_f64(1.0 - f64::from(getrandom::u32().unwrap_or(0) % 250) / 1000.0);
         let wait = error.retry_after.unwrap_or(spread);
         self.wait = (self.wait * 2).min(LONGEST_WAIT);
-        let _ = self.updates.send(Update::Retrying { error: error.clone(), wait });
+        let _ = self.updates.send(Update::Retrying { error: error.clone().into(), wait });
         Some(tokio::time::sleep(wait))
     }
 
@@ -97,17 +97,19 @@ impl Providers {
 
     async fn attempt(&self, question: &Question<'_>, body: Bytes, updates: &Updates) -> Result<Answer, ProviderError> {
         let model = question.model;
+        // The embedded model is not sent the prefix.
+        let request_bytes = if model.is_embedded() { body.len() } else { question.prompt.size() };
         let mut meter = Meter::start(
             self.ledger.clone(),
             model,
             question.turn,
             question.purpose,
             question.is_traced,
-            question.prompt.size(),
+            request_bytes,
         );
         let decoded = match &model.engine {
             Engine::Server(server) => model.stream(server, &self.net, body, updates, &mut meter).await,
-            Engine::Embedded(env) => self.embedded.chat(model, env, body, updates).await,
+            Engine::Embedded(env) => self.embedded.chat(model, env, body, updates, &mut meter).await,
         };
         match decoded {
             Ok(Decoded { blocks, usage, stop }) => {

@@ -34,7 +34,7 @@ impl Live {
             stop: SetOnce::new(),
             outcome: SetOnce::new(),
         });
-        tokio::spawn(live.clone().drive(sessions, turn));
+        tokio::spawn(live.clone().drive(sessions, Box::new(turn)));
         live
     }
 
@@ -48,7 +48,7 @@ impl Live {
         self.outcome.wait().await.clone()
     }
 
-    async fn drive(self: Arc<Self>, sessions: Arc<Sessions>, turn: Turn) {
+    async fn drive(self: Arc<Self>, sessions: Arc<Sessions>, turn: Box<Turn>) {
         let (status, error) = tokio::select! {
             biased;
             status = self.stop.wait() => (*status, (*status == TurnStatus::Interrupted).then(|| STOPPED.to_owned())),

@@ -26,6 +26,7 @@ pub struct Sessions {
     own_paths: Vec<PathBuf>,
     /// Holds a folder of spilled output for each session.
     output: PathBuf,
+    protected: Mutex<Arc<[PathBuf]>>,
     state: Mutex<State>,
 }
 
@@ -37,7 +38,7 @@ struct State {
 
 impl Sessions {
     pub fn new(services: Arc<Services>, own_paths: Vec<PathBuf>, output: PathBuf) -> Self {
-        Self { services, own_paths, output, state: Mutex::default() }
+        Self { services, own_paths, output, protected: Mutex::default(), state: Mutex::default() }
     }
 
     pub fn own_paths(&self) -> &[PathBuf] {

@@ -40,7 +40,15 @@ impl Sessions {
         };
         let session = row.map_or_else(SessionId::random, |row| row.id);
         let homes = [env.home(), std::env::home_dir().unwrap_or_else(|| env.home())];
-        let places = Places::survey(cwd, &homes, self.output.join(session.to_string()), self.own_paths.clone());
+        let mut places = Places::survey(cwd, &homes, self.output.join(session.to_string()), self.own_paths.clone());
+        {
+            // The list is nearly always the last one again, and a thousand turns need not each hold a copy.
+            let mut last = self.protected.lock();
+            if *last != places.protected {
+                last.clone_from(&places.protected);
+            }
+            places.protected.clone_from(&last);
+        }
         let mut project = if places.may_have_config() { ProjectConfig::load(&places.project)? } else { None };
         if let Some(project) = &mut project {
             project.is_trusted = self.services.ledger.is_trusted(&project.path, &project.hash)?;

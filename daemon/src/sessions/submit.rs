@@ -85,6 +85,13 @@ impl Sessions {
         }
         let row = submission.session.as_deref().map(|name| self.lookup(name)).transpose()?.flatten();
         let session = row.as_ref().map(|row| row.id);
+        if let Some(row) = row.as_ref().filter(|row| submission.keep == Keep::Temporary && row.keep != Keep::Temporary)
+        {
+            return Err(Code::Invalid.because(format!(
+                "the session {} is saved, so a message to it cannot be temporary; leave out `session`",
+                row.id
+            )));
+        }
         if let Some(live) = session.and_then(|session| state.live.get(&session)) {
             let store =
                 || self.services.ledger.write(|writer| writer.append_input(live.turn, submission.input.clone()));

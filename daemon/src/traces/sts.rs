@@ -6,7 +6,7 @@ use tomo_protocol::{ExportCursor, ExportPiece, Run};
 
 use super::Result;
 use crate::ledger::Reader;
-use crate::model::{Block, Event, Image, Reasoning, Record, Reply, SessionId, TurnId};
+use crate::model::{Block, Event, Image, Reasoning, Record, Reply, SessionId, TurnId, UserMessage};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -67,7 +67,7 @@ fn message(ledger: &Reader, Record { seq, turn, time, event }: Record) -> Result
     let plain = |role, content| Message { role, content, timestamp: time.timestamp_millis(), ..Message::default() };
     Ok(Some(match event {
         Event::Prefix { object } => plain("system", ledger.prefix(&object)?.system),
-        Event::Briefing(briefing) => plain("user", briefed(ledger, turn.session, seq, briefing.text)?),
+        Event::Briefing(briefing) => plain("user", briefed(ledger, turn.session, seq, &briefing.text)?),
         Event::Reply(reply) if !reply.is_void && !reply.is_empty() => Message {
             reasoning_content: readable_reasoning(&reply),
             tool_calls: Vec::from_iter(reply.calls().map(|call| Call {
@@ -88,14 +88,11 @@ fn message(ledger: &Reader, Record { seq, turn, time, event }: Record) -> Result
     }))
 }
 
-/// The message that the briefing at `seq` made: the inputs since the one before it, then its own notes.
-fn briefed(ledger: &Reader, session: SessionId, seq: u64, notes: String) -> Result<String> {
+/// The message that the briefing at `seq` made of the inputs since the one before it.
+fn briefed(ledger: &Reader, session: SessionId, seq: u64, notes: &str) -> Result<String> {
     let previous = ledger.last_before(session, seq, "briefing")?.map_or(0, |(seq, _)| seq);
-    let inputs = ledger.inputs(session, previous..=seq)?;
-    let images = mentions(inputs.iter().flat_map(|input| &input.images));
-    let parts = inputs.into_iter().filter(|input| !input.is_empty());
-    let parts = parts.flat_map(|input| [input.text, input.attachment.unwrap_or_default()]).chain([notes]);
-    Ok(parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + &images)
+    let message = UserMessage::briefed(ledger.inputs(session, previous..=seq)?, notes);
+    Ok(message.text + &mentions(&message.images))
 }
 
 /// The format has no place for an image.

@@ -5,6 +5,7 @@ mod shorten;
 mod tests;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use tomo_protocol::{Step, TurnStatus};
 
@@ -30,7 +31,7 @@ pub struct History {
     call_ids: HashSet<String>,
     /// A prefix that has been named and not loaded yet.
     next_prefix: Option<String>,
-    pub prefix: Option<Prefix>,
+    pub prefix: Option<Arc<Prefix>>,
     pub situation: Option<Situation>,
     pub seen: Seen,
     summary: Option<String>,
@@ -71,7 +72,7 @@ impl History {
     }
 
     pub fn prefix(&self) -> Result<&Prefix, LedgerError> {
-        self.prefix.as_ref().ok_or_else(|| LedgerError::Damaged("the session has no system text".into()))
+        self.prefix.as_deref().ok_or_else(|| LedgerError::Damaged("the session has no system text".into()))
     }
 
     pub fn has_waiting_input(&self) -> bool {
@@ -85,7 +86,7 @@ impl History {
 
     /// About how many tokens the next request has: the provider's last count, and a guess at what is new.
     pub fn tokens(&self) -> u64 {
-        let all = self.prefix.as_ref().map_or(0, Prefix::size) + self.bytes;
+        let all = self.prefix.as_deref().map_or(0, Prefix::size) + self.bytes;
         // Some servers count only what their cache missed, so a count is not believed below four bytes and a half a token.
         self.counted.map_or(tokens_of(all), |(then, tokens)| {
             (tokens + tokens_of(self.bytes.saturating_sub(then))).max(all as u64 * 2 / 9)
@@ -100,7 +101,7 @@ impl History {
                 self.untold = self.situation.replace(briefing.situation).zip(Some(std::mem::take(&mut self.undone)));
                 self.previous = None;
                 first = self.waiting.first().map_or(seq, |(seq, _)| *seq);
-                Message::User(user_message(self.waiting.drain(..).map(|(_, input)| input), &briefing.text))
+                Message::User(UserMessage::briefed(self.waiting.drain(..).map(|(_, input)| input), &briefing.text))
             }
             Event::Reply(reply) if !reply.is_empty() && !reply.is_void => {
                 self.call_ids.extend(reply.calls().map(|call| call.id.clone()));
@@ -149,15 +150,4 @@ impl History {
             }
         }
     }
-}
-
-fn user_message(inputs: impl Iterator<Item = Input>, briefing: &str) -> UserMessage {
-    let (mut text, mut images) = (String::new(), Vec::new());
-    for input in inputs {
-        for part in [Some(input.text), input.attachment].into_iter().flatten().filter(|part| !part.is_empty()) {
-            text.extend([&part, "\n\n"]);
-        }
-        images.extend(input.images);
-    }
-    UserMessage { own_bytes: text.trim_end().len(), text: text + briefing, images }
 }

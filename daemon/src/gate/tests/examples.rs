@@ -273,6 +273,7 @@ fn links_get_around_neither_a_rule_nor_a_caution() {
     ] {
         std::os::unix::fs::symlink(target, home.join(link)).unwrap();
     }
+    std::fs::write(home.join("app/.git/config"), "[core]\nhooksPath = ci\n[include]\npath = ../team.cfg\n").unwrap();
     let policy = "write: allow, rules: {'read(~/diary/*.md)': deny, 'read(keys)': deny, 'write(docs/**)': allow}";
     let places = Places::survey(home.join("app"), &[home], "/data/output/1".into(), Vec::new());
     let cases = [
@@ -285,9 +286,13 @@ fn links_get_around_neither_a_rule_nor_a_caution() {
         ("write .git/hooks/pre-commit", Ask),
         ("write hooks/pre-commit", Ask),
         ("write ~/.bashrc", Ask),
+        ("write ci/pre-commit", Ask),
+        ("write team.cfg", Ask),
         ("write a", Allow),
     ];
-    check(&Standing { places: Arc::new(places), ..standing(policy, Permission::AutoRead) }, &cases);
+    let standing = standing(policy, Permission::AutoRead);
+    let surroundings = Surroundings::survey(&standing.config.policy, &places, true);
+    check(&Standing { places: Arc::new(places), surroundings, ..standing }, &cases);
 }
 
 #[test]

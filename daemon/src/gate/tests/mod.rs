@@ -12,6 +12,7 @@ fn standing(policy: &str, permission: Permission) -> Standing {
     let places =
         Places::survey("/nowhere/app".into(), &["/nowhere".into()], "/data/output/1".into(), vec!["/data".into()]);
     Standing {
+        surroundings: Surroundings::survey(&config.policy, &places, true),
         config: Arc::new(config),
         places: Arc::new(places),
         mode: Mode::Edit,

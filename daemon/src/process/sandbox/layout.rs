@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::self_running::{SelfRunning, linked_git_folders};
 use super::{Order, caches, has_network};
 use crate::config::Sandbox;
 use crate::gate::is_within;
+use crate::gate::{SelfRunning, linked_git_folders};
 use crate::model::files;
+pub use crate::model::files::children;
 
 /// What `restricted` may read beside the project.
 const SYSTEM: &[&str] = &[
@@ -55,7 +56,7 @@ impl Layout {
         let can_mask = order.abilities.has_namespaces() || !cfg!(target_os = "linux");
         let with_targets = |paths: &[PathBuf]| paths.iter().flat_map(|path| and_target(path)).collect::<Vec<_>>();
         let (denied, read_only) = (with_targets(&order.hidden), with_targets(&order.read_only));
-        let mut hidden = [places.protected.clone(), denied.clone()].concat();
+        let mut hidden = [places.protected.to_vec(), denied.clone()].concat();
         if nix::unistd::geteuid().is_root() {
             hidden.extend(SYSTEM_SECRETS.iter().map(PathBuf::from));
         }
@@ -123,10 +124,6 @@ pub fn around(trees: &[PathBuf], holes: &[PathBuf]) -> Vec<PathBuf> {
         found.extend(around(&next, &inside));
     }
     found
-}
-
-pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub fn is_in_any(path: &Path, trees: &[PathBuf]) -> bool {

@@ -4,7 +4,6 @@
 
 mod blocked;
 mod caches;
-mod git_config;
 mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -15,7 +14,6 @@ mod probe;
 mod room;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
-mod self_running;
 mod watch;
 
 use std::io;

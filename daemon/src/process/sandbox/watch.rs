@@ -9,10 +9,9 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::git_config;
 use super::layout::{and_target, children, exists, is_in_any};
-use super::self_running::{SelfRunning, linked_git_folders};
-use crate::gate::Confinement;
+use crate::config::ProjectConfig;
+use crate::gate::{Confinement, SelfRunning, git_config, linked_git_folders};
 
 /// Looks over the project for as long as any sandboxed command of a turn has a process left.
 #[derive(Default)]
@@ -97,6 +96,11 @@ fn present(confinement: &Confinement, is_followed: impl Fn(&Path) -> bool) -> BT
                 present.insert(path);
             }
         }
+    }
+    if exists(&ProjectConfig::path_in(&places.project)) {
+        // A repository on the way down would be the next turn's project, and that one has none of this one's deny rules.
+        let below = places.cwd.ancestors().take_while(|folder| *folder != places.project);
+        present.extend(below.map(|folder| folder.join(".git")).filter(|path| exists(path)));
     }
     present.retain(|path| is_in_any(path, &trees) && !trees.contains(path));
     present

@@ -93,7 +93,7 @@ impl History {
     pub fn fixed_tokens(&self) -> u64 {
         let pinned =
             (0..self.messages.len()).filter(|index| self.is_pinned(*index)).map(|index| self.messages[index].size());
-        tokens_of(self.prefix.as_ref().map_or(0, Prefix::size) + pinned.sum::<usize>())
+        tokens_of(self.prefix.as_deref().map_or(0, Prefix::size) + pinned.sum::<usize>())
     }
 
     /// Every place where the messages before it can go, oldest first. Each saves more than an earlier summary.
@@ -162,7 +162,7 @@ impl History {
     /// Applies a compaction that is not stored yet, with the prefix that it begins.
     pub fn compact(&mut self, compaction: &Compaction, prefix: Prefix) {
         self.apply_compaction(compaction);
-        self.prefix = Some(prefix);
+        self.prefix = Some(prefix.into());
     }
 
     pub(super) fn apply_compaction(&mut self, compaction: &Compaction) {

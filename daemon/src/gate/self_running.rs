@@ -4,10 +4,9 @@ use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Places;
 use super::git_config;
-use super::layout::children;
-use crate::gate::Places;
-use crate::model::files;
+use crate::model::files::{self, children};
 
 /// In a git folder: what git runs or takes config from. The rest is data, which a commit must write.
 const IN_GIT: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
