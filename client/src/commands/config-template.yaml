@@ -1,8 +1,8 @@
 ## tomo's settings. Each is optional: remove the single # and the space before those that you want.
 ## Edits apply at once. `tomo config show` prints what is in effect, and `tomo doctor` checks it.
 
-## The model, as provider/model. Without it tomo looks for ANTHROPIC_API_KEY, then
-## OPENAI_API_KEY, then a local llama.cpp, Ollama, LM Studio or vLLM server.
+## The model, as provider/model. Without it tomo looks for a provider's key, such as
+## ANTHROPIC_API_KEY, then for a local llama.cpp, Ollama, LM Studio or vLLM server.
 # default_model: anthropic/claude-fable-5
 
 ## ${NAME} is read from the environment, else from `tomo secret`, which keeps a key out of this file.
@@ -26,6 +26,10 @@
 #   write: ask
 #   exec: ask
 
-## A turn stops after this many model replies.
+## What a command may reach: restricted, standard, net, dev or none.
+# sandbox: standard
+
+## US dollars a day, and model replies a turn.
 # limits:
+#   daily_usd: 20
 #   rounds_per_turn: 200
