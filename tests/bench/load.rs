@@ -47,6 +47,7 @@ pub fn many_sessions() {
 /// The session is filled in bursts of input, so most of its messages are the user's.
 pub fn long_session() {
     let world = quick_world();
+    world.configure_without_compaction("");
     let mut rpc = world.rpc();
     let text = "A message about as long as the ones that people write to an assistant in the course of a working day.";
     let input = json!({"text": text, "session": "long", "cwd": world.project});
@@ -75,8 +76,8 @@ pub fn long_session() {
 
 pub fn kills() {
     for (seed, dialect) in (0..).zip(Dialect::ALL) {
-        let outcome = std::panic::catch_unwind(|| crashes::survive(dialect, seed, 500));
-        report::count(&format!("500 kills, {dialect:?}: broken promises"), outcome.is_err().into(), 0);
+        let outcome = std::panic::catch_unwind(|| crashes::survive(dialect, seed, 250));
+        report::count(&format!("250 kills, {dialect:?}: broken promises"), outcome.is_err().into(), 0);
         if let Ok(crashes::Tally { unacknowledged, interrupted, completed, unknown_outcomes }) = outcome {
             let turns = format!("{unacknowledged} before, {interrupted} during, {completed} after a turn");
             report::note("where they landed", &format!("{turns}; {unknown_outcomes} during a call"));

@@ -30,7 +30,7 @@ pub fn reads() {
 
 fn measure(rounds: usize, samples: usize) -> Reads {
     let world = quick_world();
-    world.configure(&format!("limits: {{rounds_per_turn: {}}}\n", rounds + 1));
+    world.configure_without_compaction(&format!("limits: {{rounds_per_turn: {}}}\n", rounds + 1));
     for file in 0..rounds {
         world.write(format!("{file}.txt"), format!("let \"value\" = {file:>16};\n").repeat(32));
     }

@@ -16,6 +16,8 @@ const IDLE_BYTES: u64 = 400;
 /// Code that is chosen by the processor's features, of which valgrind shows fewer.
 const BY_PROCESSOR: [&str; 4] = [".text._ZN4sha2*", ".text._ZN6memchr*", ".text._ZN8httparse*", ".text._ZN8simdutf8*"];
 
+const VALGRIND_LOAD_ADDRESS: u64 = 0x10_8000;
+
 fn main() {
     if !std::env::args().any(|argument| argument == "--bench") {
         return println!("This runs under `cargo bench`.");
@@ -42,10 +44,15 @@ fn main() {
     println!("{} patterns written; run `cargo build --release` again", patterns.len());
 }
 
-/// Every address in `tomod` that runs in a short life, over each dialect.
+/// Every address in `tomod` that runs in a short life: with no config, and with one for each of two dialects.
 fn executed_addresses() -> BTreeSet<u64> {
     let mut addresses = BTreeSet::new();
-    for world in World::each_dialect() {
+    let mut bare = World::unconfigured(Dialect::OpenAi);
+    bare.model.quirks(|quirks| quirks.keyless = true);
+    bare.env.insert("LLAMACPP_BASE_URL", bare.model.base_url().into());
+    let configured =
+        World::each_dialect().inspect(|world| world.configure("# A comment.\nmode: edit\npolicy:\n  exec: ask\n"));
+    for world in configured.chain([bare]) {
         let (profile, daemon) = (world.home.join("profile"), binary("tomod"));
         let output = format!("--callgrind-out-file={}", profile.display());
         let plain =
@@ -59,17 +66,28 @@ fn executed_addresses() -> BTreeSet<u64> {
             Reply::call("read", json!({"path": "notes.txt"})),
             Reply::text("Tea."),
         ]);
-        for command in [&["-p", "Hi!"][..], &["-p", "Read it.", "-s", "main"], &["sessions"], &["daemon", "stop"]] {
+        for command in [
+            &["-p", "Hi!"][..],
+            &["-p", "Read it.", "-s", "main"],
+            &["sessions"],
+            &["daemon", "status"],
+            &["daemon", "stop"],
+        ] {
             world.run(command.iter().copied()).ok();
         }
         running.finish().ok();
 
-        let mut is_in_daemon = false;
+        let mut base = None;
         for line in fs::read_to_string(profile).unwrap().lines() {
-            is_in_daemon = line.strip_prefix("ob=").map_or(is_in_daemon, |object| Path::new(object) == daemon);
+            base = match line.strip_prefix("ob=") {
+                // Valgrind takes only `.text` for a program's code, so what is already in `.text.hot` has no owner.
+                Some("???") => Some(VALGRIND_LOAD_ADDRESS),
+                Some(object) => (Path::new(object) == daemon).then_some(0),
+                None => base,
+            };
             let address =
                 line.strip_prefix("0x").and_then(|rest| u64::from_str_radix(rest.split(' ').next()?, 16).ok());
-            addresses.extend(address.filter(|_| is_in_daemon));
+            addresses.extend(address.zip(base).and_then(|(address, base)| address.checked_sub(base)));
         }
     }
     addresses

@@ -108,6 +108,15 @@ impl World {
         format!("default_model: fake/{model}\nproviders:\n  fake: {provider}\n{}", with_no_real_search(more))
     }
 
+    /// As [`Self::configure`], with a window that no conversation fills, so that nothing is ever compacted.
+    pub fn configure_without_compaction(&self, more: &str) {
+        self.replace_config(&self.config_text(more).replacen(
+            "retries: 0",
+            "retries: 0, context_window: 1000000000",
+            1,
+        ));
+    }
+
     /// Replaces the config file with [`Self::config_text`].
     pub fn configure(&self, more: &str) {
         self.replace_config(&self.config_text(more));

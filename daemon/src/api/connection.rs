@@ -20,7 +20,7 @@ use super::dispatch::{Dispatcher, refusal};
 use super::peer::{Identity, Peer};
 use crate::process;
 
-const READ_BYTES: usize = 2 << 10;
+const READ_BYTES: usize = 1 << 10;
 const WRITE_BYTES: usize = 64 << 10;
 const MAX_QUEUED_LINES: usize = 64;
 /// Past this many unanswered calls, the daemon stops reading the connection until some are answered.

@@ -23,6 +23,12 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Opens what a listing has just shown to be a regular file, without asking again. If it was swapped since, no link is
+/// followed and no read blocks.
+pub fn open_listed(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_NOFOLLOW).bits()).open(path)
+}
+
 /// The whole of a regular file of at most `limit` bytes.
 pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {} KiB", limit >> 10));

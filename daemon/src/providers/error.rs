@@ -236,7 +236,7 @@ impl Model {
                 format!("{address} did not answer as a model server does"),
                 format!("check providers.{provider}.base_url and its type"),
             ),
-            Kind::Embedded => (format!("{model} failed"), format!("{again}, or {other}")),
+            Kind::Embedded => (format!("{model} failed"), format!("put that right and {again}, or {other}")),
         };
         ProviderError {
             kind,

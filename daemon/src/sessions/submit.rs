@@ -14,7 +14,7 @@ use crate::turn::Turn;
 const MAX_RUNNING_TURNS: usize = 4096;
 const MAX_NAME_BYTES: usize = 200;
 
-const EMBEDDED: &str = "the embedded model is very small: good for trying tomo and for short, simple questions. It cannot use tools, \
+const EMBEDDED: &str = "an embedded model is usually very small: good for trying tomo and for short, simple questions. It cannot use tools, \
     and it is often wrong. `tomo setup` connects a capable one";
 
 pub struct Submission {

@@ -156,7 +156,7 @@ fn matching_lines(
             &format!("{}:{number}:{shown}{}\n", places.show(path), if shown.len() < line.len() { "…" } else { "" });
         Ok(lines.len() < MAX_FOUND_BYTES)
     });
-    searcher.search_reader(matcher, WhileWanted(files::open_regular(path)?, abandoned), sink)?;
+    searcher.search_reader(matcher, WhileWanted(files::open_listed(path)?, abandoned), sink)?;
     Ok(lines)
 }
 
