@@ -41,6 +41,8 @@ SECTIONS { .text.hot : { *(
 .text._RNvMs2_NtCs*_5alloc7raw_vecNtB5_11RawVecInner10deallocateCs*_5gimli
 .text._RNvMs2_NtNtCs*_4core3fmt8buildersNtB5_10DebugTuple5field
 .text._RNvMs2_NtNtCs*_4core3fmt8buildersNtB5_10DebugTuple6finish
+.text._RNvMs3_NtCs*_5alloc3stre12to_lowercase
+.text._RNvMs3_NtCs*_5alloc3stre12to_uppercase
 .text._RNvMs3_NtNtCs*_4core3ffi5c_strNtB5_4CStr19from_bytes_with_nul
 .text._RNvMs3_NtNtNtNtCs*_3std3sys3net10connection6socketNtB5_9TcpStream11socket_addr
 .text._RNvMs3_NtNtNtNtCs*_3std3sys3net10connection6socketNtB5_9TcpStream9peer_addr
@@ -130,7 +132,9 @@ SECTIONS { .text.hot : { *(
 .text._RNvXs6_NtNtCs*_3std2io5implsRShNtB7_4Read16is_read_vectored
 .text._RNvXs6_NtNtCs*_4core3net7ip_addrNtB5_8Ipv4AddrNtNtB9_3fmt7Display3fmt
 .text._RNvXs7_NtCs*_4core3fmtNtB5_9ArgumentsNtB5_5Debug3fmt
+.text._RNvXs7_NtNtCs*_3std2io5errorNtB5_5ErrorNtNtCs*_4core3fmt7Display3fmt
 .text._RNvXs8_NtCs*_3std2fsRNtB5_4FileNtNtB7_2io5Write5write
+.text._RNvXs8_NtNtCs*_3std2io5errorNtB5_5ErrorNtNtCs*_4core5error5Error6source
 .text._RNvXs8_NtNtNtCs*_4core3fmt3num3impmNtB9_7Display3fmt
 .text._RNvXs9_NtNtNtCs*_4core3fmt3num3implNtB9_7Display3fmt
 .text._RNvXsB_NtCs*_3std2fsNtB5_7ReadDirNtNtNtNtCs*_4core4iter6traits8iterator8Iterator4next
@@ -154,6 +158,7 @@ SECTIONS { .text.hot : { *(
 .text._RNvXsj_NtCs*_3std4pathNtB5_10ComponentsNtNtNtNtCs*_4core4iter6traits12double_ended19DoubleEndedIterator9next_back
 .text._RNvXsk_NtCs*_4core3fmtcNtB5_7Display3fmt
 .text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.1031
+.text._RNvXsq_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt7Display3fmt.2853
 .text._RNvXst_NtNtCs*_4core3str7patternReNtB5_7Pattern15is_contained_in
 .text._RNvXsv_NtNtCs*_4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
 .text._RNvXsw_NtNtCs*_5alloc3ffi5c_strNtNtNtCs*_4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned
@@ -166,10 +171,12 @@ SECTIONS { .text.hot : { *(
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h546d07695a8b54d6E
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h77532db9f1f1317aE
 .text._ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17hc59c0b82a63f7649E
+.text._ZN102_$LT$serde..private..de..content..MapRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h*
 .text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fold17h*
 .text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h39941b4500ebadbdE
 .text._ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17hef83630cc8871cc7E
 .text._ZN103_$LT$rand..rngs..reseeding..ReseedingCore$LT$R$C$Rsdr$GT$$u20$as$u20$rand_core..block..BlockRngCore$GT$8generate17h*
+.text._ZN103_$LT$zbus..fdo..introspectable..Introspectable$u20$as$u20$zbus..object_server..interface..Interface$GT$23spawn_tasks_for_methods17h*
 .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h4a293d206c8d5865E
 .text._ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hf6b3cfbbe9d39ff9E
 .text._ZN104_$LT$futures_util..stream..try_stream..ErrInto$LT$St$C$E$GT$$u20$as$u20$futures_core..stream..Stream$GT$9poll_next17h278b857a6b80db97E
@@ -189,6 +196,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17hdb01de8e7deb712fE
 .text._ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17hfc536ad1a5e1cbeeE
 .text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17hd555c9d2581416a0E
+.text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17h41d4007ca85fefdeE
 .text._ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8try_fold17hd94ffb7ac23b311cE
 .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
 .text._ZN106_$LT$serde..private..de..content..ContentDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map17h*
@@ -208,7 +216,9 @@ SECTIONS { .text.hot : { *(
 .text._ZN109_$LT$hashlink..linked_hash_map..drop_value_nodes..Remainder$LT$K$C$V$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN109_$LT$hyper_rustls..connector..HttpsConnector$LT$H$GT$$u20$as$u20$core..convert..From$LT$$LP$H$C$C$RP$$GT$$GT$4from17h*
 .text._ZN109_$LT$rustls..crypto..aws_lc_rs..tls12..GcmAlgorithm$u20$as$u20$rustls..crypto..cipher..Tls12AeadAlgorithm$GT$4fips17h*
-.text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17hcf84cf4c5c3ecda0E
+.text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
+.text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_seq17hd6033e08d0abfde5E
+.text._ZN109_$LT$serde..private..de..content..ContentRefDeserializer$LT$E$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_str17had136b260dd5b883E
 .text._ZN10hyper_util6client19strip_ipv6_brackets17h*
 .text._ZN10hyper_util6client6legacy4pool17Pool$LT$T$C$K$GT$10connecting17h*
 .text._ZN10hyper_util6client6legacy4pool17Pool$LT$T$C$K$GT$5reuse17h*
@@ -220,7 +230,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN10hyper_util6client6legacy7connect4http22HttpConnector$LT$R$GT$10config_mut17h*
 .text._ZN10hyper_util6client6legacy7connect4http7connect17h*
 .text._ZN10hyper_util6client6legacy7connect9Connected3new17h*
-.text._ZN10serde_core2de12Deserializer24__deserialize_content_v117h88e9605f23610b50E
+.text._ZN10serde_core2de12Deserializer24__deserialize_content_v117h*
 .text._ZN10serde_core2de5impls79_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..string..String$GT$11deserialize17h*
 .text._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h1b2727598ecc315fE
 .text._ZN10serde_core2de5impls87_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$core..option..Option$LT$T$GT$$GT$11deserialize17h27e7988622dd9cb6E
@@ -302,6 +312,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN10serde_json3ser27format_escaped_str_contents17h*
 .text._ZN10serde_json4read11next_or_eof17h*
 .text._ZN10serde_json4read12parse_escape17h*
+.text._ZN10serde_json4read6as_str17h*
 .text._ZN10serde_json4read9SliceRead14skip_to_escape17h*
 .text._ZN10serde_json5error10make_error17h*
 .text._ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$11deserialize17h62c86ab25ad833ddE
@@ -405,6 +416,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN12serde_saphyr2de11live_events10LiveEvents20reset_document_state17h*
 .text._ZN12serde_saphyr2de11live_events10LiveEvents23finish_tagged_container17h*
 .text._ZN12serde_saphyr2de11live_events10LiveEvents23remember_consumed_event17h*
+.text._ZN12serde_saphyr2de11live_events10LiveEvents23validate_replayed_event17h*
 .text._ZN12serde_saphyr2de11live_events10LiveEvents33clear_comments_for_consumed_event17h*
 .text._ZN12serde_saphyr2de11live_events10LiveEvents37attach_leading_comments_to_next_event17h*
 .text._ZN12serde_saphyr2de11live_events10LiveEvents6record17h*
@@ -458,6 +470,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN13granit_parser5input3str8StrInput22plain_scalar_chunk_len17h*
 .text._ZN13granit_parser6parser15Parser$LT$T$GT$10parse_node17h1d4c2dd82dc1b2ebE
 .text._ZN13granit_parser6parser15Parser$LT$T$GT$10peek_token17h024a7cca7473b56fE
+.text._ZN13granit_parser6parser15Parser$LT$T$GT$12take_comment17h569814189438195fE
 .text._ZN13granit_parser6parser15Parser$LT$T$GT$14document_start17h41f860d42c392f79E
 .text._ZN13granit_parser6parser15Parser$LT$T$GT$15buffer_comments17h6e4e842421ca49bdE
 .text._ZN13granit_parser6parser15Parser$LT$T$GT$16defer_parse_node17h5895c812973b54acE
@@ -480,6 +493,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$13unroll_indent17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$14skip_linebreak17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$14skip_ws_to_eol17h03dc66a5fb7ee2aeE
+.text._ZN13granit_parser7scanner16Scanner$LT$T$GT$15consume_comment17h84382992f0bbdaf0E
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$15save_simple_key17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$16clear_simple_key17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$16fetch_flow_entry17h2f29ba96db1f3793E
@@ -542,6 +556,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN163_$LT$$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$..deserialize_map..MA$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h149594bdfdebac42E
 .text._ZN163_$LT$$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$..deserialize_map..MA$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h3e83432ad6651086E
 .text._ZN163_$LT$$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$..deserialize_map..MA$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h85d2a265ecb822aeE
+.text._ZN163_$LT$$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$..deserialize_map..MA$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17hd664965d595e5dabE
 .text._ZN163_$LT$$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$..deserialize_map..MA$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17hfa4a6c81a990d493E
 .text._ZN163_$LT$tomod..model..env..Env$u20$as$u20$core..convert..From$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$alloc..string..String$GT$$GT$$GT$4from17h*
 .text._ZN165_$LT$reqwest..redirect..TowerRedirectPolicy$u20$as$u20$tower_http..follow_redirect..policy..Policy$LT$reqwest..async_impl..body..Body$C$reqwest..error..Error$GT$$GT$10on_request17h*
@@ -551,7 +566,9 @@ SECTIONS { .text.hot : { *(
 .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17haa4608f308e87bacE
 .text._ZN175_$LT$serde_json..value..de..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..Value$GT$..deserialize..ValueVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN175_$LT$tomod..model..event.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomod..model..event..Event$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$10visit_enum17h*
+.text._ZN176_$LT$tomo_protocol..words.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomo_protocol..words..Mode$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$10visit_enum17h4eb5c4637c34a72bE
 .text._ZN177_$LT$tomod..tools..read.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomod..tools..read..Read$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN179_$LT$tomo_protocol..words.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomo_protocol..words..Verdict$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$10visit_enum17h2927a0fb0543caedE
 .text._ZN180_$LT$tomod..model..event.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomod..model..event..Event$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN181_$LT$tomo_protocol..words.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomo_protocol..words..Keep$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN181_$LT$tomo_protocol..words.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomo_protocol..words..Mode$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
@@ -585,8 +602,10 @@ SECTIONS { .text.hot : { *(
 .text._ZN214_$LT$tomod..providers..anthropic..reply.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomod..providers..anthropic..reply..WireUsage$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN215_$LT$serde_core..de..impls..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..collections..btree..map..BTreeMap$LT$K$C$V$GT$$GT$..deserialize..MapVisitor$LT$K$C$V$GT$$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h90eacbf3210ce618E
 .text._ZN315_$LT$$LT$tomod..config..schema..Config$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..Config$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
+.text._ZN315_$LT$$LT$tomod..config..schema..Policy$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..Policy$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
 .text._ZN319_$LT$$LT$tomod..config..schema..Internet$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..Internet$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
 .text._ZN320_$LT$$LT$tomod..config..schema..Config$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..Config$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
+.text._ZN320_$LT$$LT$tomod..config..schema..Policy$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..Policy$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN324_$LT$$LT$tomod..config..schema..Internet$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..Internet$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN331_$LT$$LT$tomod..config..schema..ProviderConfig$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..ProviderConfig$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__Visitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_map17h*
 .text._ZN336_$LT$$LT$tomod..config..schema..ProviderConfig$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize.._..$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$$LT$tomod..config..schema..ProviderConfig$u20$as$u20$serde_core..de..Deserialize$GT$..deserialize..Given$GT$..deserialize..__FieldVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
@@ -663,6 +682,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3mem4take17h*
 .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h25f32aaac2f8e6c3E
 .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h5918e5cdc00d41ddE
+.text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17h8d45c7e2b6ab918bE
 .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17hab4860b6f17177a2E
 .text._ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u20$F$GT$8call_mut17he46ee249f0d907f8E
 .text._ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$17hd03ee30ec4d23230E
@@ -692,6 +712,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr104drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$secret_service..blocking..SecretService$GT$$GT$17h*
 .text._ZN4core3ptr104drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$$LP$$RP$$C$tokio..sync..mpsc..bounded..Semaphore$GT$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$$LP$inotify..watches..WatchDescriptor$C$alloc..vec..Vec$LT$std..path..PathBuf$GT$$RP$$GT$17h*
+.text._ZN4core3ptr106drop_in_place$LT$$LP$serde_core..private..content..Content$C$serde_core..private..content..Content$RP$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$granit_parser..parser..BufferedComment$GT$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$17h*
 .text._ZN4core3ptr106drop_in_place$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$17h*
@@ -729,6 +750,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr115drop_in_place$LT$hyper_util..client..legacy..connect..http..ConnectingTcp..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr115drop_in_place$LT$tokio..sync..mpsc..bounded..Receiver$LT$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$$GT$17h*
 .text._ZN4core3ptr115drop_in_place$LT$tomod..turn..calls..$LT$impl$u20$tomod..turn..Turn$GT$..run_calls..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr116drop_in_place$LT$$u5b$$LP$serde_core..private..content..Content$C$serde_core..private..content..Content$RP$$u5d$$GT$17h*
 .text._ZN4core3ptr116drop_in_place$LT$$u5b$core..result..Result$LT$tomod..turn..calls..Finished$C$tomod..ledger..LedgerError$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr116drop_in_place$LT$alloc..vec..Vec$LT$core..option..Option$LT$clap_builder..builder..styled_str..StyledStr$GT$$GT$$GT$17h*
 .text._ZN4core3ptr116drop_in_place$LT$core..option..Option$LT$$LP$granit_parser..parser..Event$C$granit_parser..scanner..Span$RP$$GT$$GT$17h*
@@ -745,6 +767,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr120drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tomod..api..connection..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr121drop_in_place$LT$core..option..Option$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tokio..time..sleep..Sleep$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr121drop_in_place$LT$hyper_util..client..legacy..connect..http..ConnectingTcpRemote..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr121drop_in_place$LT$tokio..time..timeout..Timeout$LT$tomod..providers..attempt..body_of..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr121drop_in_place$LT$tomod..turn..briefing..$LT$impl$u20$tomod..turn..Turn$GT$..instructions..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr122drop_in_place$LT$$u5b$core..option..Option$LT$alloc..boxed..Box$LT$$u5b$serde_saphyr..de..events..Ev$u5d$$GT$$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr122drop_in_place$LT$tokio..sync..mpsc..chan..Rx$LT$tomod..providers..Update$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
@@ -752,6 +775,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$hyper..proto..Dispatched$C$hyper..error..Error$GT$$GT$$GT$17h*
 .text._ZN4core3ptr123drop_in_place$LT$tomod..providers..attempt..$LT$impl$u20$tomod..providers..Model$GT$..send..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr124drop_in_place$LT$tokio..sync..mpsc..chan..Chan$LT$tomod..providers..Update$C$tokio..sync..mpsc..unbounded..Semaphore$GT$$GT$17h*
+.text._ZN4core3ptr124drop_in_place$LT$tomod..providers..discover..$LT$impl$u20$tomod..providers..Model$GT$..list..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$tokio_util..sync..cancellation_token..tree_node..TreeNode$GT$$GT$$GT$17h*
 .text._ZN4core3ptr125drop_in_place$LT$jsonrpsee_types..response..ResponsePayload$LT$alloc..vec..Vec$LT$tomo_protocol..session..Session$GT$$GT$$GT$17h*
 .text._ZN4core3ptr125drop_in_place$LT$jsonrpsee_types..response..SubscriptionPayload$LT$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$$GT$17h*
@@ -764,6 +788,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr126drop_in_place$LT$tomod..sessions..submit..$LT$impl$u20$tomod..sessions..Sessions$GT$..prepare..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr127drop_in_place$LT$alloc..vec..Vec$LT$$LP$core..option..Option$LT$std..path..PathBuf$GT$$C$notify_types..event..Event$RP$$GT$$GT$17h*
 .text._ZN4core3ptr127drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$core..option..Option$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr129drop_in_place$LT$alloc..vec..Vec$LT$$LP$serde_core..private..content..Content$C$serde_core..private..content..Content$RP$$GT$$GT$17h*
 .text._ZN4core3ptr129drop_in_place$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$notify..inotify..EventLoopMsg$GT$$GT$$GT$17h*
 .text._ZN4core3ptr129drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tomod..config..live..LiveConfig..watch..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr130drop_in_place$LT$tokio..time..timeout..Timeout$LT$tokio..net..tcp..socket..TcpSocket..connect..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -792,6 +817,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr145drop_in_place$LT$tomod..api..Registry..waiting$LT$tomo_protocol..undo..TurnUndo$GT$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr146drop_in_place$LT$futures_channel..oneshot..Sender$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$17h*
 .text._ZN4core3ptr146drop_in_place$LT$hyper..client..conn..http1..SendRequest$LT$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr147drop_in_place$LT$core..result..Result$LT$alloc..vec..Vec$LT$tomod..providers..discover..Listed$GT$$C$tomod..providers..error..ProviderError$GT$$GT$17h*
 .text._ZN4core3ptr147drop_in_place$LT$tokio..time..timeout..Timeout$LT$reqwest..connect..ConnectorService..connect_with_maybe_proxy..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr148drop_in_place$LT$futures_channel..oneshot..Receiver$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$17h*
 .text._ZN4core3ptr148drop_in_place$LT$tokio..runtime..task..core..Stage$LT$tomod..api..connection..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
@@ -805,6 +831,8 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr154drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$notify..inotify..EventLoopMsg$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr154drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$tomod..turn..ask..$LT$impl$u20$tomod..turn..Turn$GT$..ask..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr156drop_in_place$LT$$u5b$futures_channel..oneshot..Sender$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$u5d$$GT$17h*
+.text._ZN4core3ptr156drop_in_place$LT$tomod..providers..attempt..$LT$impl$u20$tomod..providers..Model$GT$..fetch$LT$serde_json..value..Value$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr157drop_in_place$LT$$u5b$core..result..Result$LT$alloc..vec..Vec$LT$tomod..providers..discover..Listed$GT$$C$tomod..providers..error..ProviderError$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr157drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$$LP$serde_saphyr..de..events..RecordedEvents$C$serde_saphyr..location..Location$RP$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr157drop_in_place$LT$tokio..sync..mpsc..bounded..Sender$LT$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$..reserve_inner..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr159drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..option..IntoIter$LT$alloc..vec..Vec$LT$tomod..providers..openai..reply..Choice$GT$$GT$$GT$$GT$17h*
@@ -821,11 +849,13 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr168drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..IntoIter$LT$alloc..vec..Vec$LT$clap_builder..util..any_value..AnyValue$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr168drop_in_place$LT$http_body_util..combinators..map_err..MapErr$LT$hyper..body..incoming..Incoming$C$reqwest..async_impl..body..box_err$LT$hyper..error..Error$GT$$GT$$GT$17h*
 .text._ZN4core3ptr168drop_in_place$LT$jsonrpsee_core..server..subscription..SubscriptionSink..send$LT$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr171drop_in_place$LT$futures_util..future..join_all..JoinAll$LT$tomod..providers..discover..$LT$impl$u20$tomod..providers..Model$GT$..list..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr171drop_in_place$LT$jsonrpsee_types..request..Notification$LT$jsonrpsee_types..response..SubscriptionPayload$LT$alloc..boxed..Box$LT$serde_json..raw..RawValue$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr173drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$tomod..turn..calls..$LT$impl$u20$tomod..turn..Turn$GT$..finish..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr173drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr173drop_in_place$LT$tokio..util..sharded_list..ShardGuard$LT$tokio..runtime..task..Task$LT$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr175drop_in_place$LT$alloc..vec..Vec$LT$hyper_util..client..legacy..pool..Idle$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr175drop_in_place$LT$futures_util..future..maybe_done..MaybeDone$LT$tomod..providers..discover..$LT$impl$u20$tomod..providers..Model$GT$..list..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr175drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..send_request..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr1765drop_in_place$LT$hyper_util..client..legacy..lazy..Inner$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$$C$futures_util..future..either..Either$LT$futures_util..future..try_future..AndThen$LT$futures_util..future..try_future..MapErr$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..either..Either$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr176drop_in_place$LT$tomod..tools..blocking$LT$$LT$tomod..tools..read..Read$u20$as$u20$tomod..tools..Tool$GT$..run..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
@@ -834,6 +864,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr179drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..try_send_request..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr181drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..one_connection_for..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr184drop_in_place$LT$alloc..boxed..Box$LT$std..sync..mpmc..counter..Counter$LT$std..sync..mpmc..list..Channel$LT$core..result..Result$LT$$LP$$RP$$C$notify..error..Error$GT$$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr185drop_in_place$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$tomod..providers..discover..$LT$impl$u20$tomod..providers..Model$GT$..list..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr185drop_in_place$LT$futures_util..future..future..catch_unwind..CatchUnwind$LT$core..panic..unwind_safe..AssertUnwindSafe$LT$tomod..turn..Turn..run..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr187drop_in_place$LT$hyper..client..dispatch..Sender$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$C$http..response..Response$LT$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
 .text._ZN4core3ptr189drop_in_place$LT$hyper..client..dispatch..Callback$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$C$http..response..Response$LT$hyper..body..incoming..Incoming$GT$$GT$$GT$17h*
@@ -847,6 +878,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr196drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$hashbrown..raw..RawTableInner$C$hashbrown..raw..RawTableInner..prepare_resize$LT$alloc..alloc..Global$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$17h*
 .text._ZN4core3ptr200drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tomod..sessions..live..Live..drive..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
 .text._ZN4core3ptr2016drop_in_place$LT$futures_util..future..select..Select$LT$hyper_util..client..legacy..pool..Checkout$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..lazy..Lazy$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$$C$futures_util..future..either..Either$LT$futures_util..future..try_future..AndThen$LT$futures_util..future..try_future..MapErr$LT$hyper_util..service..oneshot..Oneshot$LT$reqwest..connect..Connector$C$http..uri..Uri$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..either..Either$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$C$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$futures_util..future..ready..Ready$LT$core..result..Result$LT$hyper_util..client..legacy..pool..Pooled$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$C$hyper_util..client..legacy..client..Error$GT$$GT$$GT$$GT$$GT$$GT$17h*
+.text._ZN4core3ptr202drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr202drop_in_place$LT$tokio..runtime..task..core..Stage$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$dyn$u20$core..future..future..Future$u2b$Output$u20$$u3d$$u20$$LP$$RP$$u2b$core..marker..Send$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr204drop_in_place$LT$$LP$core..result..Result$LT$core..net..socket_addr..SocketAddr$C$std..io..error..Error$GT$$C$core..result..Result$LT$core..net..socket_addr..SocketAddr$C$std..io..error..Error$GT$$RP$$GT$17h*
 .text._ZN4core3ptr204drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tomod..config..live..LiveConfig..watch..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
@@ -856,6 +888,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr208drop_in_place$LT$$LT$reqwest..async_impl..client..HyperService$u20$as$u20$tower_service..Service$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr210drop_in_place$LT$reqwest..connect..with_timeout$LT$reqwest..connect..sealed..Conn$C$reqwest..connect..ConnectorService..connect_with_maybe_proxy..$u7b$$u7b$closure$u7d$$u7d$$GT$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr218drop_in_place$LT$$LT$hyper_util..client..legacy..connect..http..HttpConnector$LT$reqwest..dns..resolve..DynResolver$GT$$u20$as$u20$tower_service..Service$LT$http..uri..Uri$GT$$GT$..call..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr218drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$futures_util..future..join_all..JoinAll$LT$tomod..providers..discover..$LT$impl$u20$tomod..providers..Model$GT$..list..$u7b$$u7b$closure$u7d$$u7d$$GT$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr220drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$tomod..turn..calls..$LT$impl$u20$tomod..turn..Turn$GT$..finish..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr221drop_in_place$LT$alloc..vec..Vec$LT$$LP$clap_builder..util..id..Id$C$clap_builder..builder..arg_predicate..ArgPredicate$C$core..option..Option$LT$alloc..vec..Vec$LT$clap_builder..builder..os_str..OsStr$GT$$GT$$RP$$GT$$GT$17h*
 .text._ZN4core3ptr223drop_in_place$LT$tokio..runtime..task..core..Cell$LT$tomod..api..connection..read..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$C$alloc..sync..Arc$LT$tokio..runtime..scheduler..current_thread..Handle$GT$$GT$$GT$17h*
@@ -863,6 +896,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr226drop_in_place$LT$hyper_util..client..legacy..pool..Checkout$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$GT$17h*
 .text._ZN4core3ptr228drop_in_place$LT$hyper_util..client..legacy..pool..Connecting$LT$hyper_util..client..legacy..client..PoolClient$LT$reqwest..async_impl..body..Body$GT$$C$$LP$http..uri..scheme..Scheme$C$http..uri..authority..Authority$RP$$GT$$GT$17h*
 .text._ZN4core3ptr231drop_in_place$LT$hyper_util..client..legacy..client..Client$LT$reqwest..connect..Connector$C$reqwest..async_impl..body..Body$GT$..connect_to..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
+.text._ZN4core3ptr232drop_in_place$LT$core..pin..Pin$LT$alloc..boxed..Box$LT$$u5b$futures_util..future..maybe_done..MaybeDone$LT$tomod..providers..discover..$LT$impl$u20$tomod..providers..Model$GT$..list..$u7b$$u7b$closure$u7d$$u7d$$GT$$u5d$$GT$$GT$$GT$17h*
 .text._ZN4core3ptr236drop_in_place$LT$core..iter..adapters..map..Map$LT$core..iter..adapters..flatten..Flatten$LT$core..array..iter..IntoIter$LT$core..option..Option$LT$alloc..string..String$GT$$C$5_usize$GT$$GT$$C$tomod..model..event..Event..Notice$GT$$GT$17h*
 .text._ZN4core3ptr236drop_in_place$LT$tomod..api..connection..serve..$u7b$$u7b$closure$u7d$$u7d$..__tokio_select_util..Out$LT$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$C$core..result..Result$LT$$LP$$RP$$C$std..io..error..Error$GT$$GT$$GT$17h*
 .text._ZN4core3ptr244drop_in_place$LT$tokio..sync..mpsc..unbounded..UnboundedReceiver$LT$hyper..client..dispatch..Envelope$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$C$http..response..Response$LT$hyper..body..incoming..Incoming$GT$$GT$$GT$$GT$17h*
@@ -903,8 +937,11 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr40drop_in_place$LT$tomod..gate..Caller$GT$17h*
 .text._ZN4core3ptr40drop_in_place$LT$url..origin..Origin$GT$17h*
 .text._ZN4core3ptr416drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..filter_map..FilterMap$LT$core..array..iter..IntoIter$LT$$LP$$RF$str$C$core..option..Option$LT$serde_json..value..Value$GT$$RP$$C$2_usize$GT$$C$$LT$tomod..providers..openai..reply..Gathered$u20$as$u20$tomod..providers..Decoder$GT$..finish..$u7b$$u7b$closure$u7d$$u7d$$GT$$C$core..option..IntoIter$LT$tomod..model..message..Block$GT$$GT$$GT$17h*
+.text._ZN4core3ptr41drop_in_place$LT$http..request..Parts$GT$17h*
 .text._ZN4core3ptr41drop_in_place$LT$rusqlite..Connection$GT$17h*
 .text._ZN4core3ptr41drop_in_place$LT$tomod..process..Jobs$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$reqwest..error..Error$GT$17h*
+.text._ZN4core3ptr42drop_in_place$LT$reqwest..error..Inner$GT$17h*
 .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h3c49f7d302e9c6f5E
 .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17h4469dcefbb2f01b9E
 .text._ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$17hb37a62d8388bc238E
@@ -1063,6 +1100,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr62drop_in_place$LT$$u5b$tomod..model..message..ToolSpec$u5d$$GT$17h*
 .text._ZN4core3ptr62drop_in_place$LT$alloc..vec..Vec$LT$std..path..PathBuf$GT$$GT$17h*
 .text._ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$17h*
+.text._ZN4core3ptr62drop_in_place$LT$hyper_util..client..legacy..client..Error$GT$17h*
 .text._ZN4core3ptr62drop_in_place$LT$reqwest..async_impl..client..HyperService$GT$17h*
 .text._ZN4core3ptr63drop_in_place$LT$alloc..boxed..Box$LT$tomod..turn..Turn$GT$$GT$17h*
 .text._ZN4core3ptr63drop_in_place$LT$clap_builder..builder..arg_group..ArgGroup$GT$17h*
@@ -1091,6 +1129,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr67drop_in_place$LT$$u5b$tomod..ledger..checkpoints..Activity$u5d$$GT$17h*
 .text._ZN4core3ptr67drop_in_place$LT$alloc..sync..Arc$LT$tomod..api..peer..Peer$GT$$GT$17h*
 .text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$reqwest..proxy..Matcher$GT$$GT$17h*
+.text._ZN4core3ptr67drop_in_place$LT$alloc..vec..Vec$LT$tomod..providers..Model$GT$$GT$17h*
 .text._ZN4core3ptr67drop_in_place$LT$hyper_util..client..legacy..connect..Connected$GT$17h*
 .text._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h245799eb65f72ba0E
 .text._ZN4core3ptr67drop_in_place$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT$17h89734526425f4fd5E
@@ -1159,6 +1198,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr75drop_in_place$LT$tokio_util..sync..cancellation_token..tree_node..Inner$GT$17h*
 .text._ZN4core3ptr75drop_in_place$LT$tomod..process..Jobs..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr76drop_in_place$LT$$u5b$tomod..providers..anthropic..request..Content$u5d$$GT$17h*
+.text._ZN4core3ptr76drop_in_place$LT$hyper_util..client..legacy..connect..http..ConnectError$GT$17h*
 .text._ZN4core3ptr76drop_in_place$LT$jsonrpsee_core..server..method_response..MethodResponse$GT$17h*
 .text._ZN4core3ptr76drop_in_place$LT$tokio..signal..make_future..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr76drop_in_place$LT$tokio..sync..oneshot..Sender$LT$hyper..error..Error$GT$$GT$17h*
@@ -1183,6 +1223,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr81drop_in_place$LT$tomod..api..connection..hang_up..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr82drop_in_place$LT$$u5b$alloc..sync..Arc$LT$tomod..sessions..live..Live$GT$$u5d$$GT$17h*
 .text._ZN4core3ptr82drop_in_place$LT$alloc..vec..Vec$LT$webpki..crl..types..CertRevocationList$GT$$GT$17h*
+.text._ZN4core3ptr82drop_in_place$LT$http..request..Request$LT$reqwest..async_impl..body..Body$GT$$GT$17h*
 .text._ZN4core3ptr82drop_in_place$LT$tomod..app..serve..Daemon..serve..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr82drop_in_place$LT$tomod..providers..choose..choose..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr83drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..command..Command$GT$$GT$17h*
@@ -1197,6 +1238,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core3ptr84drop_in_place$LT$core..option..Option$LT$granit_parser..scanner..QueuedToken$GT$$GT$17h*
 .text._ZN4core3ptr84drop_in_place$LT$core..option..Option$LT$tomod..ledger..sessions..NewSession$GT$$GT$17h*
 .text._ZN4core3ptr84drop_in_place$LT$hyper..proto..h1..encode..EncodedBuf$LT$bytes..bytes..Bytes$GT$$GT$17h*
+.text._ZN4core3ptr84drop_in_place$LT$tomod..providers..attempt..body_of..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr84drop_in_place$LT$tomod..sessions..live..Live..drive..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr84drop_in_place$LT$tomod..undo..tracker..Tracker..end..$u7b$$u7b$closure$u7d$$u7d$$GT$17h*
 .text._ZN4core3ptr85drop_in_place$LT$$u5b$$LP$u64$C$tomod..providers..anthropic..reply..Open$RP$$u5d$$GT$17h*
@@ -1274,6 +1316,10 @@ SECTIONS { .text.hot : { *(
 .text._ZN4core4iter8adapters11try_process17he097a5056c5663d6E
 .text._ZN4core4iter8adapters11try_process17hf53170e07f6b28bbE
 .text._ZN4core5error5Error5cause17h07a4499041d3b030E
+.text._ZN4core5error5Error7type_id17h060856f8be6bc221E
+.text._ZN4core5error5Error7type_id17h07daf2f733ba3afaE
+.text._ZN4core5error5Error7type_id17h4df435742a1cf847E
+.text._ZN4core5error5Error7type_id17hc240599852e20736E
 .text._ZN4core5slice4sort6shared9smallsort25insertion_sort_shift_left17h1bab627f271541acE
 .text._ZN4http10extensions10Extensions6insert17h*
 .text._ZN4http3uri3Uri10from_parts17h*
@@ -1449,6 +1495,9 @@ SECTIONS { .text.hot : { *(
 .text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_uninit_in17hf30a0b350b37bf80E
 .text._ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_zeroed_in17h*
 .text._ZN5alloc5boxed22Box$LT$$u5b$T$u5d$$GT$16new_uninit_slice17h*
+.text._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17h254d787b33be3e1eE
+.text._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17h2b93903cc5344600E
+.text._ZN5alloc5boxed7convert156_$LT$impl$u20$core..convert..From$LT$E$GT$$u20$for$u20$alloc..boxed..Box$LT$dyn$u20$core..error..Error$u2b$core..marker..Sync$u2b$core..marker..Send$GT$$GT$4from17ha31665df4274d006E
 .text._ZN5alloc6borrow12Cow$LT$B$GT$10into_owned17h*
 .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h064ff6f4e5fe5da6E
 .text._ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one17h0750ae5234c8d658E
@@ -1557,8 +1606,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tokio4time5sleep5Sleep11new_timeout17h*
 .text._ZN5tokio4time5sleep5sleep17h*
 .text._ZN5tokio4time7timeout10poll_delay17h*
-.text._ZN5tokio4time7timeout7timeout17he14b9659c6813e80E
-.text._ZN5tokio4time7timeout7timeout17hfa98a727374fce78E
+.text._ZN5tokio4time7timeout7timeout17h*
 .text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$10push_front17h*
 .text._ZN5tokio4util11linked_list19LinkedList$LT$L$GT$6remove17h*
 .text._ZN5tokio4util11linked_list26GuardedLinkedList$LT$L$GT$8pop_back17h*
@@ -1580,7 +1628,6 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tokio7runtime2io16registration_set15RegistrationSet6remove17h*
 .text._ZN5tokio7runtime2io16registration_set15RegistrationSet8allocate17h*
 .text._ZN5tokio7runtime2io6driver6Driver4turn17h*
-.text._ZN5tokio7runtime2io6driver6Handle6unpark17h*
 .text._ZN5tokio7runtime4park10ParkThread3new17h*
 .text._ZN5tokio7runtime4park10drop_waker17h*
 .text._ZN5tokio7runtime4park11wake_by_ref17h*
@@ -1712,6 +1759,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tomod3app7runtime17h*
 .text._ZN5tomod3app9ownership4lock17h*
 .text._ZN5tomod3app9ownership9lock_data17h*
+.text._ZN5tomod3net10root_cause17h*
 .text._ZN5tomod3net11is_loopback17h*
 .text._ZN5tomod3net17is_on_own_network17h*
 .text._ZN5tomod3net3Net6client17h*
@@ -1848,6 +1896,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tomod8sessions8Sessions4live17h*
 .text._ZN5tomod8sessions8Sessions6lookup17h*
 .text._ZN5tomod9providers5Model7address17h*
+.text._ZN5tomod9providers5error41_$LT$impl$u20$tomod..providers..Model$GT$5error17h*
 .text._ZN5tomod9providers5known6lookup17h*
 .text._ZN5tomod9providers5meter5Meter5price17h*
 .text._ZN5tomod9providers5think6Spoken4push17h*
@@ -1858,8 +1907,13 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tomod9providers6choose6choose28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5tomod9providers6openai7request7call_id17h*
 .text._ZN5tomod9providers7attempt41_$LT$impl$u20$tomod..providers..Model$GT$4send28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN5tomod9providers7attempt41_$LT$impl$u20$tomod..providers..Model$GT$4send28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN5tomod9providers7attempt7body_of28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN5tomod9providers7presets6Preset12key_variable17h*
+.text._ZN5tomod9providers7presets6Preset12url_variable17h*
 .text._ZN5tomod9providers7presets6Preset5named17h*
 .text._ZN5tomod9providers8Provider4sign17h*
+.text._ZN5tomod9providers8discover41_$LT$impl$u20$tomod..providers..Model$GT$4list28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5tomod9providers8discover41_$LT$impl$u20$tomod..providers..Model$GT$8fact_key17h*
 .text._ZN5tomod9providers8discover45_$LT$impl$u20$tomod..providers..Providers$GT$7inspect28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN5tomod9providers9anthropic5reply1_98_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomod..providers..anthropic..reply..Open$GT$11deserialize17h*
@@ -1867,6 +1921,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN5tomod9providers9anthropic5reply1_99_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$tomod..providers..anthropic..reply..Event$GT$11deserialize17h*
 .text._ZN5tomod9providers9anthropic5reply8Gathered5count17h*
 .text._ZN5tomod9providers9anthropic7request1_107_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$tomod..providers..anthropic..request..CacheControl$GT$9serialize17h*
+.text._ZN60_$LT$reqwest..error..Error$u20$as$u20$core..error..Error$GT$6source17h*
 .text._ZN61_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Concat$LT$T$GT$$GT$6concat17h77e123b912832094E
 .text._ZN62_$LT$T$u20$as$u20$alloc..vec..spec_from_elem..SpecFromElem$GT$9from_elem17hd75b805bf43ceb3fE
 .text._ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17equal_same_length17haa8d8e1c287ae146E
@@ -1994,6 +2049,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN70_$LT$clap_builder..builder..arg..Arg$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text._ZN70_$LT$hyper..proto..h1..role..FastWrite$u20$as$u20$core..fmt..Write$GT$9write_str17h*
 .text._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$10ignore_str17h*
+.text._ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$9parse_str17h*
 .text._ZN71_$LT$chrono..offset..fixed..FixedOffset$u20$as$u20$core..fmt..Debug$GT$3fmt17h*
 .text._ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write17h*
 .text._ZN71_$LT$tomod..config..schema..Voice$u20$as$u20$core..default..Default$GT$7default17h*
@@ -2006,6 +2062,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN72_$LT$core..pin..Pin$LT$P$GT$$u20$as$u20$core..future..future..Future$GT$4poll17haa69d0336b6c57f0E
 .text._ZN72_$LT$http..uri..authority..Authority$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
 .text._ZN72_$LT$serde_json..error..JsonUnexpected$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+.text._ZN72_$LT$tomod..config..schema..Config$u20$as$u20$core..default..Default$GT$7default17h*
 .text._ZN72_$LT$url..parser..SchemeType$u20$as$u20$core..convert..From$LT$T$GT$$GT$4from17h*
 .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$10parse_ref_17h61c373b15e2ece2aE
 .text._ZN73_$LT$P$u20$as$u20$clap_builder..builder..value_parser..AnyValueParser$GT$7type_id17h*
@@ -2033,6 +2090,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN77_$LT$tokio..runtime..task..Task$LT$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN77_$LT$tokio..task..coop..RestoreOnPending$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN77_$LT$tomod..config..schema..Config$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
+.text._ZN77_$LT$tomod..config..schema..Policy$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
 .text._ZN77_$LT$url..parser..Input$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next17h*
 .text._ZN78_$LT$alloc..borrow..Cow$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
 .text._ZN79_$LT$alloc..boxed..Box$LT$$u5b$T$u5d$$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h0c789b2e038a5d6bE
@@ -2044,6 +2102,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN79_$LT$hyper_util..rt..tokio..TokioIo$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h7ffc8f37a0caf080E
 .text._ZN79_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN79_$LT$tomod..config..schema..Internet$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
+.text._ZN79_$LT$tomod..providers..ollama..Native$u20$as$u20$tomod..providers..Provider$GT$5paths17h*
 .text._ZN7inotify7watches7Watches3add17h*
 .text._ZN7inotify7watches7Watches6remove17h*
 .text._ZN7linkify6finder5Links3new28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2055,6 +2114,8 @@ SECTIONS { .text.hot : { *(
 .text._ZN7reqwest10async_impl6client6Client7request17h*
 .text._ZN7reqwest10async_impl7request14RequestBuilder16header_sensitive17h*
 .text._ZN7reqwest3tls12rustls_store17h*
+.text._ZN7reqwest5error5Error10is_connect17h*
+.text._ZN7reqwest5error5Error10is_timeout17h*
 .text._ZN7reqwest7connect12with_timeout28_$u7b$$u7b$closure$u7d$$u7d$17hd8c36577ba9b8229E
 .text._ZN7reqwest7connect16ConnectorBuilder14new_rustls_tls17h*
 .text._ZN7reqwest7connect16ConnectorService24connect_with_maybe_proxy28_$u7b$$u7b$closure$u7d$$u7d$17h*
@@ -2062,6 +2123,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN7socket26socket6Socket7connect17h*
 .text._ZN7tracing15__macro_support12__is_enabled17h*
 .text._ZN80_$LT$core..option..Option$LT$T$GT$$u20$as$u20$rusqlite..types..to_sql..ToSql$GT$6to_sql17h*
+.text._ZN80_$LT$hyper_util..client..legacy..client..Error$u20$as$u20$core..error..Error$GT$6source17h*
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed12has_next_key17h*
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed17h*
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h000b0695b263f113E
@@ -2074,6 +2136,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h5ba419d9fd853955E
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h7290bea1ab4d1a3cE
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h7e80269b9a4488f0E
+.text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h90a01c28e38b0072E
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h92d8c85b9f1183c2E
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17h9ee9b125bd2bb03cE
 .text._ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_seed17hbb89fd0ca504792dE
@@ -2095,6 +2158,8 @@ SECTIONS { .text.hot : { *(
 .text._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN82_$LT$tokio..sync..mpsc..chan..Rx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop28_$u7b$$u7b$closure$u7d$$u7d$18Guard$LT$T$C$S$GT$5drain17h*
 .text._ZN82_$LT$tokio..sync..mpsc..chan..Tx$LT$T$C$S$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
+.text._ZN83_$LT$granit_parser..input..str..StrInput$u20$as$u20$granit_parser..input..Input$GT$21skip_while_non_breakz17h*
+.text._ZN83_$LT$granit_parser..input..str..StrInput$u20$as$u20$granit_parser..input..Input$GT$21skip_ws_to_eol_blanks17h*
 .text._ZN83_$LT$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text._ZN84_$LT$chrono..datetime..serde..DateTimeVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN84_$LT$hyper_util..client..legacy..timer..Timer$u20$as$u20$hyper..rt..timer..Timer$GT$3now17h*
@@ -2108,6 +2173,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN85_$LT$tomod..config..schema..ProviderConfig$u20$as$u20$serde_core..de..Deserialize$GT$11deserialize17h*
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h03c0e4452e56a705E
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h0fd89881e8a00b78E
+.text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h15a5800f1f933f9dE
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h169e36b5e45d2c3cE
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h21a187ef77264495E
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h29d419acab32ac8eE
@@ -2128,6 +2194,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h9c9930217c0c4535E
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17ha4b338bf38b7f372E
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17ha531967f8bde0f9cE
+.text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17ha8883d58d88a353aE
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hb7ebced7e47ec6fcE
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hcf414dfd2c6aca53E
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hd59f14f991e12232E
@@ -2137,6 +2204,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hf65ce91c6490d31eE
 .text._ZN86_$LT$tokio..sync..batch_semaphore..Acquire$u20$as$u20$core..future..future..Future$GT$4poll17h*
 .text._ZN87_$LT$hyper_rustls..stream..MaybeHttpsStream$LT$T$GT$$u20$as$u20$hyper..rt..io..Read$GT$9poll_read17h*
+.text._ZN87_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_seq17hb88b0c92fcf03addE
 .text._ZN87_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_seq17hf3ef4064de93a83aE
 .text._ZN87_$LT$serde..private..de..content..ContentVisitor$u20$as$u20$serde_core..de..Visitor$GT$9visit_str17h*
 .text._ZN87_$LT$tokio..io..poll_evented..PollEvented$LT$E$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
@@ -2220,6 +2288,8 @@ SECTIONS { .text.hot : { *(
 .text._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..proto..h1..io..MemRead$GT$8read_mem17h*
 .text._ZN93_$LT$hyper..proto..h1..io..Buffered$LT$T$C$B$GT$$u20$as$u20$hyper..proto..h1..io..MemRead$GT$9read_byte17h*
 .text._ZN93_$LT$serde_saphyr..de..deserializer..EnumScalarId$u20$as$u20$serde_core..de..Deserializer$GT$22deserialize_identifier17h5ede215cac2a49a3E
+.text._ZN93_$LT$serde_saphyr..de..deserializer..EnumScalarId$u20$as$u20$serde_core..de..Deserializer$GT$22deserialize_identifier17h94c2d52c5fd9de42E
+.text._ZN93_$LT$serde_saphyr..de..deserializer..EnumScalarId$u20$as$u20$serde_core..de..Deserializer$GT$22deserialize_identifier17hfd52b3aa569e731aE
 .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h174539d3f2239102E
 .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h8231f532e4f59400E
 .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hd63f988a5209a8faE
@@ -2227,6 +2297,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hf0def1260d886b81E
 .text._ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17hf9470df22f2f4eceE
 .text._ZN94_$LT$hyper_util..client..legacy..client..Client$LT$C$C$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone17h*
+.text._ZN94_$LT$hyper_util..client..legacy..connect..http..ConnectError$u20$as$u20$core..error..Error$GT$6source17h*
 .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$11node_origin17h*
 .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$17take_empty_stream17h*
 .text._ZN94_$LT$serde_saphyr..de..live_events..LiveEvents$u20$as$u20$serde_saphyr..de..events..Events$GT$18reference_location17h*
@@ -2260,6 +2331,7 @@ SECTIONS { .text.hot : { *(
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17hec43b1d72c2c0664E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map17hd15d4ed2a20905a4E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map17hefa3d8c55c592edfE
+.text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map2MA24deserialize_recorded_key17h53f8802128a26c29E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map2MA24deserialize_recorded_key17h56c279f7786d3a86E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map2MA24deserialize_recorded_key17hc7cfb3aa0f325d72E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map2MA24deserialize_recorded_key17hcbeeb197a5cf89b7E
@@ -2267,20 +2339,26 @@ SECTIONS { .text.hot : { *(
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map2MA24deserialize_recorded_key17hde06d53754bff23dE
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_map2MA6finish17h*
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_u3217h6812084b3ae43732E
+.text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_enum17h100e1bdd099464e1E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_enum17h23287d11d25db228E
+.text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$16deserialize_enum17h44e697d21b9093d8E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h02bca1300442ccfdE
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h09a74e7b83c86be4E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h3b5ca4c178a8c880E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h4dc0e52f1f4d1e72E
+.text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h4ec75fabf4dd1adbE
+.text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h8708149ed7bc5176E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h8bd85b3898b0bd87E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17h999970aae6656e57E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17haba1f78d2851cacaE
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17hbfe3038767978761E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17hc7e8d2aac0341e23E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17hd840c5a34ff06ed0E
+.text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_option17hd9bca085a2267d49E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_struct17h5e9889e6269d6d3eE
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_struct17h751f5af003943783E
 .text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_struct17h7aca4ae2bbd33161E
+.text._ZN97_$LT$serde_saphyr..de..deserializer..YamlDeserializer$u20$as$u20$serde_core..de..Deserializer$GT$18deserialize_struct17h8a3e1013fb44bcd2E
 .text._ZN97_$LT$tokio..signal..reusable_box..ReusableBoxFuture$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN97_$LT$tokio_util..sync..cancellation_token..CancellationToken$u20$as$u20$core..ops..drop..Drop$GT$4drop17h*
 .text._ZN98_$LT$$RF$mut$u20$serde_json..de..Deserializer$LT$R$GT$$u20$as$u20$serde_core..de..Deserializer$GT$15deserialize_any17h*
@@ -3231,6 +3309,7 @@ SECTIONS { .text.hot : { *(
 .text.unlikely._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalECs*_3std
 .text.unlikely._RINvNvMs2_NtCs*_5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6GlobalECs*_9addr2line
 .text.unlikely._RNvMNtNtNtCs*_3std4sync4mpmc7contextNtB2_7Context3new
+.text.unlikely._RNvMNtNtNtNtCs*_3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended
 .text.unlikely._RNvMs0_NtNtNtNtCs*_3std3sys4sync4once5futexNtB5_4Once4call
 .text.unlikely._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtNtCs*_5gimli4read4unit14AttributeValueINtNtBR_12endian_slice11EndianSliceNtNtBT_9endianity12LittleEndianEjEE8grow_oneCs*_3std
 .text.unlikely._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_
