@@ -74,7 +74,8 @@ fn compacted_messages_are_found_and_one_shots_unsaved_sessions_and_tool_output_a
     let world = world_that_heard(&["The heron came back."]);
     world.start(json!({"text": "", "compact": true})).end().completed();
     world.run(["-p", "A one-shot heron."]).ok();
-    let _open = world.start(json!({"text": "An unsaved heron.", "session": null, "keep": "temporary"}));
+    let mut open = world.start(json!({"text": "An unsaved heron.", "session": null, "keep": "temporary"}));
+    open.next("turn_end");
     world.write("birds", "heron");
     world.call("read", json!({"path": "birds"})).done();
     world.model.last().body.assert_lacks("came back");
