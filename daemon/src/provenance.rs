@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::ledger::{Activity, FileLabel, LabelledContent, Ledger, Result, Work};
-use crate::model::Exposure;
 use crate::model::content::{Hash, MAX_TRACKED_BYTES, Stat, is_before, open_unfollowed};
+use crate::model::{Exposure, files};
 use crate::process::git;
 
 /// What gives a reader a label.
@@ -130,7 +130,7 @@ fn content(path: &Path, known: Option<LabelledContent>) -> io::Result<Option<Lab
 fn in_head<'a>(files: impl Iterator<Item = (&'a Path, LabelledContent)>) -> HashMap<&'a Path, Option<bool>> {
     let (mut roots, mut by_repository) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
     for (path, content) in files {
-        let find = || path.ancestors().skip(1).find(|folder| folder.join(".git").exists());
+        let find = || path.parent().and_then(files::git_root);
         if let Some(root) = *roots.entry(path.parent()).or_insert_with(find) {
             by_repository.entry(root).or_default().push((path, content.hash));
         }

@@ -167,7 +167,7 @@ impl Places {
 
 /// The nearest git root, else `cwd`.
 pub fn project_of(cwd: &Path) -> &Path {
-    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)
+    files::git_root(cwd).unwrap_or(cwd)
 }
 
 /// Compares bytes, which is right for resolved paths and fast enough to ask for every file of a search.

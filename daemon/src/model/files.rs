@@ -58,6 +58,11 @@ pub fn write_atomically(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<
     draft.persist(path).map(drop).map_err(|failure| failure.error)
 }
 
+/// The nearest folder at or above `path` that holds a `.git`.
+pub fn git_root(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
+}
+
 /// What is in a folder, as far as it can be read.
 pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())

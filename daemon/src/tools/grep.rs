@@ -98,7 +98,7 @@ impl Grep {
 
         let findings = Mutex::new(Findings::default());
         // Only when git is required do the ignore files above a repository stop at its root, as they do for git.
-        let is_in_git = root.ancestors().any(|folder| folder.join(".git").exists());
+        let is_in_git = files::git_root(root).is_some();
         // A file that was asked for by name is searched whatever it holds, as a command's output may hold anything.
         let binary = if kind.is_file() { BinaryDetection::convert(0) } else { BinaryDetection::quit(0) };
         WalkBuilder::new(root).hidden(false).require_git(is_in_git).current_dir(&places.cwd).build_parallel().run(

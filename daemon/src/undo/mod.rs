@@ -24,8 +24,8 @@ use tomo_protocol::{CallOutcome, Undone};
 pub use tracker::Tracker;
 
 use crate::ledger::{Checkpoint, FileLabel, Ledger, Result};
-use crate::model::Exposure;
 use crate::model::content::{Nanos, SECOND, now};
+use crate::model::{Exposure, files};
 use crate::provenance;
 use project::Project;
 use restore::Plan;
@@ -138,7 +138,7 @@ impl Undo {
         let used = move || -> Result<BTreeSet<_>> {
             Ok(ledger.checkpointed()?.iter().map(|root| Store::of(&stores, root).folder).collect())
         };
-        let present = std::fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let present = files::children(&self.folder);
         for folder in &present.collect::<BTreeSet<_>>() - &used()? {
             // It may be a first checkpoint that is just being made, so look again when that is done.
             let (used, store) = (used.clone(), Store { folder: folder.clone() });
